@@ -1,0 +1,1 @@
+# Examples are listed here, and each is run by the tests.

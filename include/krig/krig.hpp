@@ -1,0 +1,18 @@
+#pragma once
+
+#include "krig/columns.hpp"
+#include "krig/errors.hpp"
+#include "krig/exact_gp.hpp"
+#include "krig/fantasy.hpp"
+#include "krig/gaussian.hpp"
+#include "krig/info.hpp"
+#include "krig/kernel.hpp"
+#include "krig/likelihood.hpp"
+#include "krig/matrix.hpp"
+#include "krig/mean.hpp"
+#include "krig/model_file.hpp"
+#include "krig/online_posterior.hpp"
+#include "krig/options.hpp"
+#include "krig/parameter.hpp"
+#include "krig/posterior.hpp"
+#include "krig/summary.hpp"

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+
+#include "krig/columns.hpp"
+#include "krig/export.hpp"
+#include "krig/fantasy.hpp"
+#include "krig/gaussian.hpp"
+#include "krig/kernel.hpp"
+#include "krig/likelihood.hpp"
+#include "krig/matrix.hpp"
+#include "krig/mean.hpp"
+#include "krig/summary.hpp"
+
+namespace krig {
+
+namespace detail {
+struct PosteriorState;
+}
+
+/// Marginal moments at m points.
+struct Prediction {
+  Vector mean;
+  Vector variance;
+};
+
+/// Latent moments and their slopes. Row i of a gradient (m × d) is point i's derivative by x_test[i].
+struct PredictionWithGradient {
+  Vector mean;
+  Vector variance;
+  Matrix mean_gradient;
+  Matrix variance_gradient;
+};
+
+/// A Gaussian process conditioned on data. Immutable, cheap to copy, and safe to share between threads.
+///
+/// x_test is m × d. Methods throw InvalidArgument for a wrong shape or a value that is not finite,
+/// and may throw OutOfMemory or DeviceError.
+class KRIG_API Posterior {
+ public:
+  /// The mean alone, in O(nm).
+  Vector predict_mean(const MatrixRef& x_test) const;
+  /// The latent function, without noise. Memory does not grow with m.
+  Prediction predict(const MatrixRef& x_test) const;
+  /// New observations: the latent variance plus likelihood().noise(), or plus `noise` (m × 1).
+  Prediction predict_noisy(const MatrixRef& x_test) const;
+  Prediction predict_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
+  /// The joint distribution of the latent function, and of new observations.
+  Gaussian predict_joint(const MatrixRef& x_test) const;
+  Gaussian predict_joint_noisy(const MatrixRef& x_test) const;
+  Gaussian predict_joint_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
+  PredictionWithGradient predict_with_gradient(const MatrixRef& x_test) const;
+
+  /// The total over all rows.
+  double log_marginal_likelihood() const;
+  /// Its derivative by each of parameters(), in natural units.
+  Parameters log_marginal_likelihood_gradient() const;
+
+  /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
+  /// A model with per-row noise needs noise_new; any other has per-row noise once it is given.
+  Posterior update(const MatrixRef& x_new, const MatrixRef& y_new) const;
+  Posterior update(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) const;
+
+  /// What the posterior would be after observing each column of y_samples (q × s) at x_new (q × d).
+  /// It shares this posterior's factor. Throws NotPositiveDefinite, naming the set.
+  Fantasy fantasize(const MatrixRef& x_new, const MatrixRef& y_samples) const;
+  Fantasy fantasize(const MatrixRef& x_new, const MatrixRef& y_samples, const MatrixRef& noise_new) const;
+  /// The general form: many candidate sets, and targets given or drawn.
+  Fantasy fantasize(const Candidates& candidates) const;
+
+  /// The model, with every parameter filled in.
+  const Kernel& kernel() const;
+  const GaussianLikelihood& likelihood() const;
+  const Mean& mean() const;
+  Parameters parameters() const;
+
+  const Matrix& x() const;
+  const Vector& y() const;
+  const Summary& summary() const;
+
+  const Columns& columns() const;
+  /// The same posterior with its data named.
+  Posterior with_columns(Columns columns) const;
+
+ private:
+  friend struct detail::Access;
+  explicit Posterior(std::shared_ptr<const detail::PosteriorState> state) : state_(std::move(state)) {}
+  std::shared_ptr<const detail::PosteriorState> state_;
+};
+
+}  // namespace krig

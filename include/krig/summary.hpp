@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "krig/options.hpp"
+
+namespace krig {
+
+/// How a posterior was really computed.
+struct Summary {
+  Device device = Device::cpu();
+  std::string device_reason{};  ///< Why Device::automatic() chose it; empty if it was asked for
+  Precision precision = Precision::float64;
+  Precision requested_precision = Precision::float64;
+  Solver solver = Solver::cholesky;
+  Solver requested_solver = Solver::automatic;
+  std::int64_t rows = 0;
+  double jitter = 0;             ///< The variance added to every row's noise so that K would factorise
+  std::int64_t fit_rows = 0;     ///< The rows that set the parameters; 0 if they were given
+  std::int64_t evaluations = 0;  ///< The likelihood evaluations of the fit on that many rows
+  bool converged = true;         ///< The optimiser and every iterative solve met their tolerances
+  std::vector<std::string> warnings{};
+};
+
+}  // namespace krig

@@ -1,0 +1,112 @@
+#pragma once
+
+// The whole-matrix operations that every algorithm is written over. There is no outer product and no
+// strided vector here, so a call that would need GER cannot be expressed.
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "core/view.hpp"
+#include "kernels/program.hpp"
+#include "krig/options.hpp"
+
+namespace krig::detail {
+
+struct Transfer {
+  View device;
+  View host;  // Doubles, of the same shape
+};
+
+// The weights of a contraction: dense_scale × dense + low_rank_scale × U Vᵀ. Either part may be empty.
+struct Weights {
+  View dense{};
+  double dense_scale = 1;
+  View u{};
+  View v{};
+  double low_rank_scale = 1;
+};
+
+// `upper` takes the pairs (i, j) of an n × m block with i − j < n − m, and half of each with
+// i − j = n − m: the last m columns of a symmetric matrix's triangle. Other weights are not read.
+enum class Pairs { all, upper };
+
+// The rows of a Cholesky report, which has one float64 column for each item.
+enum CholeskyReport : Size {
+  kFailedPivot,     // The first bad row, from 1; 0 for success, and only then do the last two rows count
+  kTrace,           // The sum of the reference diagonal
+  kLogDeterminant,  // 2 Σ log L_ii
+  kSmallestPivot,   // min L_ii²
+  kReportRows
+};
+
+// Operations take effect in the order they are called, from any thread, and may return before they are
+// done; only download() waits. Views are in the back end's memory, share one precision and one batch
+// size, and are single and not transposed, unless a comment says otherwise. Any size may be 0.
+// Sums have a fixed order, so results repeat bit for bit. Failures throw OutOfMemory or DeviceError.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual Device device() const = 0;
+  virtual std::size_t total_memory() const = 0;
+  // What could be allocated now, counting what the pool holds idle.
+  virtual std::size_t available_memory() const = 0;
+
+  // Uninitialised and aligned to 64 bytes. Memory may be released while work on it is queued.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* memory, std::size_t bytes) noexcept = 0;
+
+  // Converts from or to the host's doubles; between doubles it copies the bits. The host's memory is
+  // free again on return. A download waits once for all its transfers.
+  virtual void upload(const View& host, const View& device) = 0;
+  virtual void download(std::span<const Transfer> transfers) = 0;
+
+  // out = alpha a ∘ b + beta out, batched, computed in double. a and b may be transposed, of any precision,
+  // `out` itself, or View{} for ones; a single row, column or item is broadcast. beta = 0 reads no `out`.
+  virtual void combine(double alpha, const View& a, const View& b, double beta, const View& out) = 0;
+  // out_j = alpha Σ_i a_ij b_ij + beta out_j, summed in double. out: cols × 1, of any precision.
+  virtual void column_dots(double alpha, const View& a, const View& b, double beta, const View& out) = 0;
+  // c = alpha a b + beta c, batched. a and b may be transposed, and repeated with a stride of 0.
+  virtual void gemm(double alpha, const View& a, const View& b, double beta, const View& c) = 0;
+
+  // b ← l⁻¹ b, batched. l is lower triangular with zeros above, and may be transposed.
+  virtual void solve_triangular(const View& l, const View& b) = 0;
+  // out = l b, with l as above. out is not b.
+  virtual void multiply_triangular(const View& l, const View& b, const View& out) = 0;
+  // l ← l⁻¹, with l as above but not transposed. The zeros stay.
+  virtual void invert_triangular(const View& l) = 0;
+  // a ← its lower Cholesky factor with zeros above, batched; only the lower triangle is read. Row i fails
+  // unless L_ii is finite and L_ii² > tolerance × reference_i, whatever the vendor's `info` says.
+  // reference: n × batch; report: kReportRows × batch. A failed item is garbage and harms no other.
+  virtual void cholesky(const View& a, const View& reference, double tolerance, const View& report) = 0;
+  // out = the lower Cholesky factor of l lᵀ + v vᵀ, given p = l⁻¹ v. It applies to the columns of [l v]
+  // the rotations (c, s) = (√t_{j−1}, p_j) / √t_j, with t_j = 1 + Σ_{k≤j} p_k². out is not l, and its
+  // upper triangle is not written.
+  virtual void rank_one_update(const View& l, const View& v, const View& p, const View& out) = 0;
+  // a ← the eigenvectors of the symmetric matrix in its lower triangle; values (n × 1) ascend.
+  // a must be finite. Waits, and throws NotConverged if the solver fails.
+  virtual void symmetric_eigen(const View& a, const View& values) = 0;
+
+  // features (n × feature_count) = narrow_feature(feature_value(x)), for x (n × d) in float64.
+  // Below, a (n × feature_count) and b (m × feature_count) are such features.
+  virtual void embed(const Program& kernel, const View& x, const View& features) = 0;
+  // out (n × m) = K(a, b), batched; a and b may be repeated.
+  virtual void fill(const Program& kernel, const View& a, const View& b, const View& out) = 0;
+  // The lower triangle of out = K(a, a) + diag(noise); the rest is unspecified. noise: n × 1.
+  virtual void fill_lower(const Program& kernel, const View& a, const View& noise, const View& out) = 0;
+  // out (n × c) = K(a, b) v, for v (m × c), without storing K.
+  virtual void kernel_product(const Program& kernel, const View& a, const View& b, const View& v,
+                              const View& out) = 0;
+  // slots (slot_count × 1, float64) += the sums over pairs that program.hpp defines.
+  virtual void contract_parameters(const Program& kernel, const View& a, const View& b,
+                                   const Weights& weights, Pairs pairs, const View& slots) = 0;
+  // out_jf (m × feature_count, float64) += Σ_i weights_ij ∂k(a_i, b_j)/∂b_jf, batched, weights included.
+  virtual void contract_points(const Program& kernel, const View& a, const View& b, const Weights& weights,
+                               const View& out) = 0;
+};
+
+}  // namespace krig::detail
