@@ -14,3 +14,7 @@ target_include_directories(krig PUBLIC
 target_compile_features(krig PUBLIC cxx_std_20)
 target_link_options(krig PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(krig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/backend/cuda/CMakeLists.txt)
+  add_subdirectory(backend/cuda)
+endif()

@@ -4,6 +4,7 @@
 // strided vector here, so a call that would need GER cannot be expressed.
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -91,14 +92,13 @@ class Backend {
   // a must be finite. Waits, and throws NotConverged if the solver fails.
   virtual void symmetric_eigen(const View& a, const View& values) = 0;
 
-  // features (n × feature_count) = narrow_feature(feature_value(x)), for x (n × d) in float64.
-  // Below, a (n × feature_count) and b (m × feature_count) are such features.
-  virtual void embed(const Program& kernel, const View& x, const View& features) = 0;
+  // Below, a (n × feature_count) and b (m × feature_count) hold the features of points.
   // out (n × m) = K(a, b), batched; a and b may be repeated.
   virtual void fill(const Program& kernel, const View& a, const View& b, const View& out) = 0;
   // The lower triangle of out = K(a, a) + diag(noise); the rest is unspecified. noise: n × 1.
   virtual void fill_lower(const Program& kernel, const View& a, const View& noise, const View& out) = 0;
-  // out (n × c) = K(a, b) v, for v (m × c), without storing K.
+  // out (n × c) = K(a, b) v, for v (m × c), without storing K. v and out may be float64 under float32
+  // features: entries and short sums are then float32, and long sums float64.
   virtual void kernel_product(const Program& kernel, const View& a, const View& b, const View& v,
                               const View& out) = 0;
   // slots (slot_count × 1, float64) += the sums over pairs that program.hpp defines.
@@ -107,6 +107,13 @@ class Backend {
   // out_jf (m × feature_count, float64) += Σ_i weights_ij ∂k(a_i, b_j)/∂b_jf, batched, weights included.
   virtual void contract_points(const Program& kernel, const View& a, const View& b, const Weights& weights,
                                const View& out) = 0;
+
+  // Runs independent jobs, which may call this back end: side by side on the CPU, in turn on a GPU.
+  // It rethrows the exception of the first job, by number, that threw.
+  virtual void for_each(Size count, const std::function<void(Size)>& job) = 0;
+  // Lets a user's code queue work in order with this back end's, and checks its launches.
+  // The argument is the cudaStream_t, or null on the CPU.
+  virtual void with_stream(const std::function<void(void*)>& launch) = 0;
 };
 
 }  // namespace krig::detail

@@ -2,7 +2,8 @@
 
 // A kernel lowered to plain data that either back end can run:
 //   k(x, x′) = Σ_terms coefficient Π_factors profile(s),
-// where s is the squared distance, or the dot product, of some of the two points' features.
+// where s is the squared distance, or the dot product, of some of the two points' features. Features are
+// made on the host, and are small enough for the difference of two to be finite.
 
 #include <cmath>
 #include <cstdint>
@@ -15,56 +16,33 @@
 
 namespace krig::detail {
 
-// One column of the embedding of a point, computed in double whatever the precision.
-struct Feature {
-  enum class Kind : std::int32_t { affine, cosine, sine, cosine_tangent, sine_tangent };
-  Kind kind;
-  std::int32_t column;  // Of the input
-  double centre;
-  double scale;
-  double period;
+// `power` takes a dot product and all others a squared distance. profiles.inc has the formulas, except
+// matern_table's, which is below.
+enum class Profile : std::int32_t {
+  rbf,
+  matern12,
+  matern32,
+  matern52,
+  matern_table,
+  rq,
+  power,
+  cosine,
+  wendland,
+  overlap
 };
 
-// affine: scale (x − centre). With φ = 2π (x − centre) / period, the next two are scale cos φ and
-// scale sin φ, and the tangents are their derivatives by log period.
-KRIG_HOST_DEVICE double feature_value(const Feature& feature, double x) {
-  const double offset = x - feature.centre;
-  if (feature.kind == Feature::Kind::affine) return feature.scale * offset;
-  const double turn = 6.283185307179586476925 / feature.period;
-  const double phase = turn * std::remainder(offset, feature.period);
-  switch (feature.kind) {
-    case Feature::Kind::cosine:
-      return feature.scale * std::cos(phase);
-    case Feature::Kind::sine:
-      return feature.scale * std::sin(phase);
-    case Feature::Kind::cosine_tangent:
-      return feature.scale * turn * offset * std::sin(phase);
-    default:
-      return -feature.scale * turn * offset * std::cos(phase);
-  }
-}
-
-// A feature in the working precision, clamped so that the difference of two is finite.
-template <class T>
-KRIG_HOST_DEVICE T narrow_feature(double value) {
-  const double limit = sizeof(T) == 8 ? 1e307 : 1e37;
-  return static_cast<T>(value > limit ? limit : value < -limit ? -limit : value);
-}
-
-// `power` takes a dot product and all others a squared distance. profiles.inc has the formulas.
-enum class Profile : std::int32_t { rbf, matern12, matern32, matern52, matern_table, rq, power };
-
 // With m = weight × ∂k/∂s for a pair of points with features z and z′, a parameter contraction adds to
-//   slot:                  weight × ∂k/∂shape (rq's alpha, power's offset; nothing for the others)
+//   slot:                  weight × ∂k/∂shape (for rq, power and overlap; nothing for the others)
 //   slot + 1 + c:          m (z_c − z′_c)²              for c < count; not for `power`
 //   slot + 1 + count + c:  m (z_c − z′_c)(t_c − t′_c)   if there are tangent features t
 struct Factor {
   Profile profile;
   std::int32_t first;  // Its features are [first, first + count)
   std::int32_t count;
+  std::int32_t partner;  // Where the second point's features start: `first`, unless the profile is power
   std::int32_t tangent;  // The first of `count` tangent features, or −1
   std::int32_t slot;
-  std::int32_t integer;  // power: the degree; matern_table: where its table starts
+  std::int32_t integer;  // power, wendland: the degree; matern_table: where its table starts
   double shape;
 };
 
@@ -75,13 +53,13 @@ struct Term {
   std::int32_t count;
 };
 
+// Features may be shared between factors. The whole kernel is symmetric, though one factor need not be.
 inline constexpr int kMaxFactorsInTerm = 32;
 
 // Pointers are in the back end's memory.
 struct Program {
   const Term* terms;
   const Factor* factors;
-  const Feature* features;
   const double* tables;
   std::int32_t term_count;
   std::int32_t feature_count;
