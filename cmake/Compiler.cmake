@@ -4,6 +4,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(KRIG_SANITIZE)
@@ -20,9 +21,32 @@ function(krig_source_settings target)
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;$<$<BOOL:${KRIG_WERROR}>:-Werror>>")
 endfunction()
 
-# Sets `result` to the .cpp files of the given folders.
+# Precompiles the given third-party headers and the common standard ones.
+function(krig_precompile target)
+  if(KRIG_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} PRIVATE ${ARGN}
+      <algorithm> <filesystem> <functional> <map> <memory> <mutex> <optional> <random> <span> <string> <vector>)
+  endif()
+endfunction()
+
+# Sets `result` to the .cpp files of the given folders. A unity build compiles each folder as one unit.
 function(krig_sources result)
-  list(TRANSFORM ARGN APPEND /*.cpp)
-  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-  set(${result} ${files} PARENT_SCOPE)
+  set(all "")
+  foreach(folder IN LISTS ARGN)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cpp)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
+    list(APPEND all ${files})
+  endforeach()
+  set(${result} ${all} PARENT_SCOPE)
+endfunction()
+
+# Adds those of the given folders that have a CMakeLists.txt.
+function(krig_add_subdirectories)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB found CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
+    if(found)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
 endfunction()

@@ -2,9 +2,20 @@
 krig_sources(sources core kernels backend backend/cpu operators solvers likelihoods means priors gp acquisition io)
 add_library(krig_objects OBJECT ${sources})
 krig_source_settings(krig_objects)
+set_target_properties(krig_objects PROPERTIES UNITY_BUILD_MODE GROUP)
 target_link_libraries(krig_objects PUBLIC
   Eigen3::Eigen Boost::headers fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB
   ${KRIG_LBFGSB_LIBRARY} ${KRIG_OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
+krig_precompile(krig_objects <Eigen/Core> <fmt/format.h>)
+
+# The SIMD passes include themselves once for each instruction set, and are too slow to test unoptimised.
+krig_sources(simd_sources backend/cpu)
+set_source_files_properties(${simd_sources} PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "-O[23]" AND NOT KRIG_SANITIZE)
+  set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 
 add_library(krig SHARED)
 add_library(krig::krig ALIAS krig)
@@ -15,6 +26,13 @@ target_compile_features(krig PUBLIC cxx_std_20)
 target_link_options(krig PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(krig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/backend/cuda/CMakeLists.txt)
-  add_subdirectory(backend/cuda)
+krig_add_subdirectories(backend/cuda)
+if(KRIG_WITH_MPI)
+  krig_add_subdirectories(distributed)
+endif()
+if(KRIG_BUILD_CLI)
+  krig_add_subdirectories(cli)
+endif()
+if(KRIG_BUILD_PYTHON)
+  krig_add_subdirectories(python)
 endif()

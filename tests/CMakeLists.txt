@@ -1,33 +1,67 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# Tests spend their time in the library, so they are built for compile speed.
-function(krig_test_program name)
-  krig_sources(sources ${ARGN})
-  add_executable(${name} ${sources})
-  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE krig_test_support GTest::gmock GTest::gtest_main)
-  set_target_properties(${name} PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
-  # A test that needs a GPU has "cuda" or "Cuda" in its name.
-  gtest_discover_tests(${name} TEST_FILTER "-*cuda*:*Cuda*" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS cpu)
-  gtest_discover_tests(${name} TEST_FILTER "*cuda*:*Cuda*" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS cuda)
-endfunction()
+# Equal flags let every test program share one precompiled header.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 
 krig_sources(support_sources support)
 add_library(krig_test_support STATIC ${support_sources})
 target_include_directories(krig_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(krig_test_support PRIVATE -O1)
 target_link_libraries(krig_test_support PUBLIC
-  Eigen3::Eigen Boost::headers nlohmann_json::nlohmann_json GTest::gtest ${CMAKE_DL_LIBS})
+  Eigen3::Eigen Boost::headers fmt::fmt nlohmann_json::nlohmann_json GTest::gtest ${CMAKE_DL_LIBS})
+
+if(KRIG_PRECOMPILE_HEADERS)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  add_library(krig_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_compile_options(krig_test_headers PRIVATE -O0)
+  target_link_libraries(krig_test_headers PRIVATE Eigen3::Eigen fmt::fmt GTest::gmock)
+  krig_precompile(krig_test_headers <Eigen/Core> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h>)
+endif()
+
+# A GoogleTest program of the .cpp files of the given folders. Tests spend their time in the library, so
+# they are built for compile speed. One that needs a GPU has "cuda" or "Cuda" in its name.
+function(krig_test_program name)
+  krig_sources(sources ${ARGN})
+  add_executable(${name} ${sources})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE krig_test_support GTest::gmock GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
+  if(KRIG_PRECOMPILE_HEADERS)
+    target_precompile_headers(${name} REUSE_FROM krig_test_headers)
+  endif()
+  if(TARGET krig_cuda)
+    add_dependencies(${name} krig_cuda)
+  endif()
+  gtest_discover_tests(${name} TEST_FILTER "-*cuda*:*Cuda*" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS cpu)
+  gtest_discover_tests(${name} TEST_FILTER "*cuda*:*Cuda*" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS cuda)
+endfunction()
 
 # The public API, through the shared library.
-krig_test_program(krig_tests kernels gp acquisition)
-target_link_libraries(krig_tests PRIVATE krig::krig)
+foreach(folder kernels gp acquisition operators)
+  krig_sources(sources ${folder})
+  if(sources)
+    krig_test_program(krig_${folder}_tests ${folder})
+    target_link_libraries(krig_${folder}_tests PRIVATE krig::krig)
+  endif()
+endforeach()
 
 # What the shared library hides.
-krig_test_program(krig_internal_tests backend solvers io)
-target_include_directories(krig_internal_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(krig_internal_tests PRIVATE krig_objects)
+foreach(folder core backend solvers io)
+  krig_sources(sources ${folder})
+  if(sources)
+    krig_test_program(krig_${folder}_tests ${folder})
+    target_include_directories(krig_${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(krig_${folder}_tests PRIVATE krig_objects)
+  endif()
+endforeach()
+
+krig_add_subdirectories(soak fuzz custom_kernel docs)
+if(TARGET krig_cli)
+  krig_add_subdirectories(cli)
+endif()
+if(KRIG_WITH_MPI)
+  krig_add_subdirectories(distributed)
+endif()
