@@ -5,11 +5,13 @@
 
 namespace krig {
 
-/// Where an input came from in a table.
+/// An input as it stands in a table.
 struct Column {
   std::string name{};
-  /// How its text became numbers; empty for plain numbers. docs/model-format.md lists the others.
+  /// How its text became numbers: empty for plain numbers; "category" for a place in `levels`; or
+  /// "date:" and a pattern such as "%d/%m/%Y %H:%M" for days since 1970-01-01.
   std::string encoding{};
+  std::vector<std::string> levels{};  ///< The text of category 0, 1, 2, ...
 
   bool operator==(const Column&) const = default;
 };
@@ -17,9 +19,12 @@ struct Column {
 /// The names of a model's data. They travel with a posterior through updates and files, and
 /// the command line matches later tables by them.
 struct Columns {
-  std::vector<Column> inputs{};  ///< One for each column of x, or none
-  std::string target{};
-  std::string noise{};  ///< The column of per-row noise, if any
+  std::vector<Column> inputs{};        ///< One for each column of x, or none
+  std::vector<std::string> targets{};  ///< One for each output, or none
+  std::string noise{};                 ///< The column of per-row noise, if any
+  /// All names of the training table, in order, by which a later table without a header is read.
+  /// If empty: the inputs, then the targets.
+  std::vector<std::string> header{};
 
   bool operator==(const Columns&) const = default;
 };
