@@ -1,0 +1,58 @@
+// Highway includes this file again for each instruction set. No other file may include Highway, since a
+// unity build would then see its headers with other settings.
+
+#include "backend/cpu/simd.hpp"
+
+#include <cstring>
+
+#include "backend/cpu/memory_pool.hpp"
+
+#ifndef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#endif
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h must come first.
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+#define KRIG_FORMULA HWY_INLINE
+#define KRIG_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace krig::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+#include "backend/cpu/simd_math.inc"
+#include "kernels/profiles.inc"
+// Each part uses those above it.
+#include "backend/cpu/simd_tiles.inc"
+//
+#include "backend/cpu/simd_passes.inc"
+//
+#include "backend/cpu/simd_dense.inc"
+
+template <class T>
+constexpr SimdKernels kKernels = {dot<T>, rotate<T>, fill_pass<T>, parameter_pass<T>, point_pass<T>};
+
+const SimdKernels* kernels_for(Real real) { return real == Real::f64 ? &kKernels<double> : &kKernels<float>; }
+const char* target_name() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace krig::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace krig::detail::cpu {
+
+HWY_EXPORT(kernels_for);
+HWY_EXPORT(target_name);
+
+const SimdKernels& simd_kernels(Real real) { return *HWY_DYNAMIC_DISPATCH(kernels_for)(real); }
+std::string simd_name() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+}  // namespace krig::detail::cpu
+#endif

@@ -1,0 +1,209 @@
+// The fused passes over one block of pairs, a tile at a time.
+
+// values = K over the tile. A single factor takes two stages and no other buffer.
+template <class T>
+void evaluate_tile(const Program& kernel, const Tile<T>& tile, Points<T> a, Points<T> b, T* values) {
+  HWY_ALIGN T term_values[kTileSize];
+  HWY_ALIGN T factor_values[kTileSize];
+  if (kernel.term_count == 0) set_all(T(0), tile.size(), values);
+  for (int t = 0; t < kernel.term_count; ++t) {
+    const Term& term = kernel.terms[t];
+    const T coefficient = static_cast<T>(term.coefficient);
+    T* product = t == 0 ? values : term_values;
+    if (term.count == 0) set_all(coefficient, tile.size(), product);
+    for (int f = 0; f < term.count; ++f) {
+      const Factor& factor = kernel.factors[term.first + f];
+      T* target = f == 0 ? product : factor_values;
+      profile_arguments(tile, a, b, factor, target);
+      run_stage<ValueStage>(factor, kernel.tables, tile.size(), f == 0 ? coefficient : T(1), target);
+      if (f > 0) multiply_by(factor_values, tile.size(), product);
+    }
+    if (t > 0) add_to(term_values, tile.size(), values);
+  }
+}
+
+template <class T>
+void fill_pass(const Program& kernel, const View& a, const View& b, const View& out, bool lower) {
+  using M = Simd<T>;
+  HWY_ALIGN T values[kTileSize];
+  const Scratch<T> spare(a.cols * M::kLanes);
+  for (Size item = 0; item < out.batch; ++item) {
+    const View left = a.item(item);
+    const View right = b.item(item);
+    for (Size col = 0; col < out.cols; col += kTileCols) {
+      for (Size row = lower ? col : 0; row < out.rows;) {
+        const auto tile = Tile<T>::at(row, out.rows, col, std::min(kTileCols, out.cols - col));
+        evaluate_tile(kernel, tile, tile.down(left, spare.get()), tile.across(right), values);
+        const Size ld = out.ld;
+        T* target = out.as<T>() + item * out.stride + row + col * ld;
+        for (Size j = 0; j < tile.cols; ++j, target += ld) {
+          const T* from = values + j * tile.height;
+          if (tile.rows < tile.height) {
+            M::store(M::load(from), target, tile.rows);
+          } else {
+            for (Size i = 0; i < tile.rows; i += M::kLanes) M::store(M::load(from + i), target + i);
+          }
+        }
+        row += tile.rows;
+      }
+    }
+  }
+}
+
+// What both contractions do to a tile: form the weights, then each factor's weighted slopes.
+template <class T>
+class Contraction {
+ public:
+  Contraction(const Program& kernel, const Weights& weights)
+      : kernel_(kernel),
+        buffers_(3 * widest_term(kernel) * kTileSize + (kernel.feature_count + weights.u.cols) * M::kLanes),
+        spare_(buffers_.get() + 3 * widest_term(kernel) * kTileSize) {}
+
+  Points<T> down(const Tile<T>& tile, const View& a) const { return tile.down(a, spare_); }
+
+  void weigh(const Tile<T>& tile, const Weights& weights, Size diagonal) {
+    const bool low_rank = !weights.u.empty();
+    if (low_rank) {
+      pair_up<true>(tile, tile.down(weights.u, spare_ + kernel_.feature_count * M::kLanes),
+                    tile.across(weights.v), weights.u.cols, weights_);
+    }
+    const auto low_rank_scale = M::splat(static_cast<T>(weights.low_rank_scale));
+    const auto dense_scale = M::splat(static_cast<T>(weights.dense_scale));
+    const Size height = tile.height;
+    for (Size j = 0; j < tile.cols; ++j) {
+      T* column = weights_ + j * height;
+      const T* dense = weights.dense.empty()
+                           ? nullptr
+                           : weights.dense.as<T>() + tile.row + (tile.col + j) * weights.dense.ld;
+      const Size on_diagonal = diagonal + tile.col + j - tile.row;
+      const Size used = std::clamp<Size>(on_diagonal + 1, 0, tile.rows);
+      for (Size i = 0; i < height; i += M::kLanes) {
+        auto weight = low_rank ? low_rank_scale * M::load(column + i) : M::zero();
+        if (i + M::kLanes <= used) {
+          if (dense != nullptr) weight = hn::MulAdd(dense_scale, M::load(dense + i), weight);
+        } else {
+          const Size count = std::max<Size>(used - i, 0);
+          if (dense != nullptr) weight = hn::MulAdd(dense_scale, M::load(dense + i, count), weight);
+          weight = hn::IfThenElseZero(hn::FirstN(typename M::Tag(), count), weight);
+        }
+        M::store(weight, column + i);
+      }
+      if (on_diagonal >= 0 && on_diagonal < tile.rows) column[on_diagonal] *= T(0.5);
+    }
+  }
+
+  // Leaves weight × ∂(Π profile) in each factor's tiles, and returns weight × Π profile. The products of
+  // the other factors come from a pass each way, since dividing by a value would fail where it is 0.
+  const T* differentiate(const Tile<T>& tile, Points<T> a, Points<T> b, const Term& term) {
+    const Factor* factors = kernel_.factors + term.first;
+    const T* product = weights_;
+    for (int f = 0; f < term.count; ++f, product = product_) {
+      profile_arguments(tile, a, b, factors[f], tiles(f).value);
+      run_stage<SlopeStage>(factors[f], kernel_.tables, tile.size(), product, tiles(f), product_ + 0);
+    }
+    for (int f = term.count - 2; f >= 0; --f) {
+      const T* later = tiles(f + 1).value;
+      multiply_by(later, tile.size(), tiles(f).slope);
+      if (has_shape_gradient(factors[f].profile)) multiply_by(later, tile.size(), tiles(f).by_shape);
+      if (f > 0) multiply_by(later, tile.size(), tiles(f).value);
+    }
+    return product;
+  }
+
+  FactorTiles<T> tiles(int factor) const {
+    T* first = buffers_.get() + 3 * kTileSize * factor;
+    return {first, first + kTileSize, first + 2 * kTileSize};
+  }
+
+ private:
+  using M = Simd<T>;
+
+  static Size widest_term(const Program& kernel) {
+    int widest = 0;
+    for (int t = 0; t < kernel.term_count; ++t) widest = std::max(widest, kernel.terms[t].count);
+    return widest;
+  }
+
+  HWY_ALIGN T weights_[kTileSize];
+  HWY_ALIGN T product_[kTileSize];
+  const Program& kernel_;
+  Scratch<T> buffers_;
+  T* spare_;
+};
+
+template <class T>
+void parameter_pass(const Program& kernel, const View& a, const View& b, const Weights& weights,
+                    Size diagonal, double* slots) {
+  Contraction<T> contraction(kernel, weights);
+  const Scratch<double> sums(kernel.slot_count * Wide::kLanes);
+  set_all(0.0, kernel.slot_count * Wide::kLanes, sums.get());
+  for (Size col = 0; col < b.rows; col += kTileCols) {
+    const Size cols = std::min(kTileCols, b.rows - col);
+    const Size end = std::min(a.rows, round_up(std::max<Size>(diagonal + col + cols, 0), Simd<T>::kLanes));
+    for (Size row = 0; row < end;) {
+      const auto tile = Tile<T>::at(row, end, col, cols);
+      const Points<T> left = contraction.down(tile, a);
+      const Points<T> right = tile.across(b);
+      contraction.weigh(tile, weights, diagonal);
+      for (int t = 0; t < kernel.term_count; ++t) {
+        const Term& term = kernel.terms[t];
+        add_total(contraction.differentiate(tile, left, right, term), tile.size(), 1,
+                  &sums[t * Wide::kLanes]);
+        for (int f = 0; f < term.count; ++f) {
+          const Factor& factor = kernel.factors[term.first + f];
+          const FactorTiles<T> tiles = contraction.tiles(f);
+          double* sum = &sums[factor.slot * Wide::kLanes];
+          if (has_shape_gradient(factor.profile))
+            add_total(tiles.by_shape, tile.size(), term.coefficient, sum);
+          if (factor.profile == Profile::power) continue;
+          sum += Wide::kLanes;
+          add_moments<true>(tile, left, right, factor, factor.first, tiles.slope, term.coefficient, sum);
+          if (factor.tangent < 0) continue;
+          sum += factor.count * Wide::kLanes;
+          add_moments<false>(tile, left, right, factor, factor.tangent, tiles.slope, term.coefficient, sum);
+        }
+      }
+      row += tile.rows;
+    }
+  }
+  for (Size slot = 0; slot < kernel.slot_count; ++slot) {
+    slots[slot] = Wide::sum(Wide::load(&sums[slot * Wide::kLanes]));
+  }
+}
+
+template <class T>
+void point_pass(const Program& kernel, const View& a, const View& b, const Weights& weights,
+                const View& out) {
+  Contraction<T> contraction(kernel, weights);
+  const Scratch<double> sums(kernel.feature_count * kTileCols * Wide::kLanes);
+  set_all(0.0, kernel.feature_count * kTileCols * Wide::kLanes, sums.get());
+  for (Size item = 0; item < out.batch; ++item) {
+    const Weights own{weights.dense.item(item), weights.dense_scale, weights.u.item(item),
+                      weights.v.item(item), weights.low_rank_scale};
+    for (Size col = 0; col < b.rows; col += kTileCols) {
+      const Size cols = std::min(kTileCols, b.rows - col);
+      for (Size row = 0; row < a.rows;) {
+        const auto tile = Tile<T>::at(row, a.rows, col, cols);
+        const Points<T> left = contraction.down(tile, a.item(item));
+        const Points<T> right = tile.across(b.item(item));
+        contraction.weigh(tile, own, kNoDiagonal);
+        for (int t = 0; t < kernel.term_count; ++t) {
+          const Term& term = kernel.terms[t];
+          contraction.differentiate(tile, left, right, term);
+          for (int f = 0; f < term.count; ++f) {
+            add_point_slopes(tile, left, right, kernel.factors[term.first + f], contraction.tiles(f).slope,
+                             term.coefficient, sums.get());
+          }
+        }
+        row += tile.rows;
+      }
+      for (Size feature = 0; feature < kernel.feature_count; ++feature) {
+        for (Size j = 0; j < cols; ++j) {
+          double* sum = &sums[(j + feature * kTileCols) * Wide::kLanes];
+          out.as<double>()[item * out.stride + col + j + feature * out.ld] += Wide::sum(Wide::load(sum));
+          Wide::store(Wide::zero(), sum);
+        }
+      }
+    }
+  }
+}
