@@ -1,10 +1,11 @@
 #pragma once
 
 #include "krig/columns.hpp"
+#include "krig/diagnostics.hpp"
 #include "krig/errors.hpp"
-#include "krig/exact_gp.hpp"
 #include "krig/fantasy.hpp"
 #include "krig/gaussian.hpp"
+#include "krig/gp.hpp"
 #include "krig/info.hpp"
 #include "krig/kernel.hpp"
 #include "krig/likelihood.hpp"
@@ -13,6 +14,8 @@
 #include "krig/model_file.hpp"
 #include "krig/online_posterior.hpp"
 #include "krig/options.hpp"
+#include "krig/outputs.hpp"
 #include "krig/parameter.hpp"
 #include "krig/posterior.hpp"
+#include "krig/prior.hpp"
 #include "krig/summary.hpp"

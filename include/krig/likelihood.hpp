@@ -6,24 +6,80 @@
 
 namespace krig {
 
-/// Observations are the latent function plus independent Gaussian noise.
-/// Noise is always a variance, at least 0; anything else throws InvalidArgument.
-class KRIG_API GaussianLikelihood {
- public:
-  /// One variance for all rows: left out, a number, or a fixed() number.
-  explicit GaussianLikelihood(Value noise = {});
-  /// A known variance for each row (n × 1), which a fit leaves as it is.
-  static GaussianLikelihood per_row(const MatrixRef& noise);
+/// How log noise varies with the inputs: for each column, smooth bumps spread evenly over a range.
+struct NoiseShape {
+  Vector lower{};    ///< d × 1
+  Vector upper{};    ///< d × 1; a column with upper = lower has no effect
+  Matrix weights{};  ///< bumps × d
+};
 
-  /// With per-row noise this is fixed at the rows' average.
+/// How observations arise from the latent function f. The classes below make one, and throw
+/// InvalidArgument for a value out of range. Noise is always a variance.
+class KRIG_API Likelihood {
+ public:
+  enum class Kind { gaussian, heteroskedastic, student_t, bernoulli, poisson };
+
+  Kind kind() const { return kind_; }
+  /// Whether observations are f plus Gaussian noise, so that inference is exact.
+  bool is_gaussian() const { return kind_ == Kind::gaussian || kind_ == Kind::heteroskedastic; }
+  /// With per-row noise this is fixed at the rows' average. Labels and counts have none.
   const Value& noise() const { return noise_; }
   bool is_per_row() const { return row_noise_.size() > 0; }
   /// Empty unless is_per_row().
   const Vector& row_noise() const { return row_noise_; }
+  /// For Student-t.
+  const Value& degrees_of_freedom() const { return degrees_of_freedom_; }
+  /// For heteroskedastic noise; empty until it is learned.
+  const NoiseShape& noise_shape() const { return noise_shape_; }
+
+ protected:
+  Likelihood(Kind kind, Value noise, Value degrees_of_freedom = {}, Vector row_noise = {},
+             NoiseShape noise_shape = {});
 
  private:
+  Kind kind_;
   Value noise_;
+  Value degrees_of_freedom_;
   Vector row_noise_;
+  NoiseShape noise_shape_;
+};
+
+/// y = f + independent Gaussian noise.
+class KRIG_API GaussianLikelihood : public Likelihood {
+ public:
+  /// Left out, a number of at least 0, or a list with one for each output or derivative.
+  explicit GaussianLikelihood(Value noise = {}) : Likelihood(Kind::gaussian, std::move(noise)) {}
+  /// A known variance for each row (n × 1), which a fit leaves as it is.
+  static GaussianLikelihood per_row(const MatrixRef& noise);
+
+ private:
+  using Likelihood::Likelihood;
+};
+
+/// Gaussian noise of variance noise × exp(shape(x)), where a fit learns the shape.
+class KRIG_API HeteroskedasticLikelihood : public Likelihood {
+ public:
+  explicit HeteroskedasticLikelihood(Value noise = {}, NoiseShape shape = {})
+      : Likelihood(Kind::heteroskedastic, std::move(noise), {}, {}, std::move(shape)) {}
+};
+
+/// y = f + √noise × t, which tolerates outliers. The degrees of freedom exceed 2.
+class KRIG_API StudentTLikelihood : public Likelihood {
+ public:
+  explicit StudentTLikelihood(Value noise = {}, Value degrees_of_freedom = {})
+      : Likelihood(Kind::student_t, std::move(noise), std::move(degrees_of_freedom)) {}
+};
+
+/// Labels 0 and 1, with P(1) = 1 / (1 + exp(−f)).
+class KRIG_API BernoulliLikelihood : public Likelihood {
+ public:
+  BernoulliLikelihood() : Likelihood(Kind::bernoulli, {}) {}
+};
+
+/// Counts with rate exp(f).
+class KRIG_API PoissonLikelihood : public Likelihood {
+ public:
+  PoissonLikelihood() : Likelihood(Kind::poisson, {}) {}
 };
 
 }  // namespace krig

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "krig/exact_gp.hpp"
 #include "krig/export.hpp"
+#include "krig/gp.hpp"
 #include "krig/matrix.hpp"
 #include "krig/posterior.hpp"
 
@@ -18,6 +18,7 @@ class Stream;
 class KRIG_API OnlinePosterior {
  public:
   /// With window > 0, only that many of the latest rows are kept, in fixed memory.
+  /// It solves by Cholesky. Throws Unsupported unless the method is exact.
   explicit OnlinePosterior(const Posterior& start, Index window = 0);
   OnlinePosterior(OnlinePosterior&&) noexcept;
   OnlinePosterior& operator=(OnlinePosterior&&) noexcept;

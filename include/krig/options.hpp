@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "krig/export.hpp"
+#include "krig/iterative.hpp"
 
 namespace krig {
 
@@ -39,9 +40,10 @@ class KRIG_API Device {
 enum class Precision { automatic, float64, float32 };
 
 /// How to solve with the covariance matrix. For a loaded model `automatic` is what it was saved with.
-enum class Solver { automatic, cholesky, cg };
+/// `kronecker` needs a product kernel on a complete grid, or complete data on several outputs.
+enum class Solver { automatic, cholesky, cg, kronecker };
 
-/// "auto", "float64", "float32"; "auto", "cholesky", "cg".
+/// "auto", "float64", "float32"; "auto", "cholesky", "cg", "kronecker".
 KRIG_API std::string to_string(Precision precision);
 KRIG_API std::string to_string(Solver solver);
 /// The inverses of to_string. They throw InvalidArgument.
@@ -67,6 +69,7 @@ struct Options {
   std::uint64_t seed = 0;  ///< For every random choice; the same seed gives the same result
   /// Used during the call that takes these options, and not kept.
   ProgressCallback progress{};
+  IterativeOptions iterative{};  ///< For Solver::cg
 };
 
 }  // namespace krig

@@ -44,7 +44,7 @@ struct Parameter {
   bool fixed = false;
 };
 
-/// Parameters in order: the kernel's from left to right, then the noise, then the mean's.
+/// Parameters in order: the kernel's from left to right, then the likelihood's, then the mean's.
 class KRIG_API Parameters : public std::vector<Parameter> {
  public:
   using std::vector<Parameter>::vector;

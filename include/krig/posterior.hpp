@@ -14,6 +14,7 @@
 
 namespace krig {
 
+class GP;
 namespace detail {
 struct PosteriorState;
 }
@@ -22,6 +23,11 @@ struct PosteriorState;
 struct Prediction {
   Vector mean;
   Vector variance;
+};
+
+struct Interval {
+  Vector lower;
+  Vector upper;
 };
 
 /// Latent moments and their slopes. Row i of a gradient (m × d) is point i's derivative by x_test[i].
@@ -42,35 +48,50 @@ class KRIG_API Posterior {
   Vector predict_mean(const MatrixRef& x_test) const;
   /// The latent function, without noise. Memory does not grow with m.
   Prediction predict(const MatrixRef& x_test) const;
-  /// New observations: the latent variance plus likelihood().noise(), or plus `noise` (m × 1).
+  /// The moments of new observations. Under Gaussian noise the variance is the latent one plus the
+  /// likelihood's noise, or plus `noise` (m × 1). For labels the mean is the probability of 1.
   Prediction predict_noisy(const MatrixRef& x_test) const;
   Prediction predict_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
+  /// The central interval that holds a new observation with probability `level`.
+  Interval predict_interval(const MatrixRef& x_test, double level = 0.95) const;
+  /// For each row, the log density or log probability of observing y_test (m × 1).
+  Vector log_predictive_density(const MatrixRef& x_test, const MatrixRef& y_test) const;
   /// The joint distribution of the latent function, and of new observations.
   Gaussian predict_joint(const MatrixRef& x_test) const;
   Gaussian predict_joint_noisy(const MatrixRef& x_test) const;
   Gaussian predict_joint_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
   PredictionWithGradient predict_with_gradient(const MatrixRef& x_test) const;
 
-  /// The total over all rows.
+  /// Each training target predicted from the other rows, noise included, in O(n³).
+  /// Throws Unsupported unless the method is exact.
+  Prediction leave_one_out() const;
+  /// For an iterative posterior, one that predicts variances from a cache with no further solves. The
+  /// summary has the error reached, relative to the variance. Any other posterior returns itself.
+  Posterior with_variance_cache(double tolerance = 0.01, const ProgressCallback& progress = {}) const;
+
+  /// The total over all rows. For Laplace it is the approximation, and for SGPR the lower bound.
   double log_marginal_likelihood() const;
   /// Its derivative by each of parameters(), in natural units.
   Parameters log_marginal_likelihood_gradient() const;
 
   /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
   /// A model with per-row noise needs noise_new; any other has per-row noise once it is given.
+  /// Laplace, SGPR and Kronecker posteriors are conditioned afresh.
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new) const;
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) const;
 
   /// What the posterior would be after observing each column of y_samples (q × s) at x_new (q × d).
-  /// It shares this posterior's factor. Throws NotPositiveDefinite, naming the set.
+  /// It shares this posterior's factor. Throws NotPositiveDefinite, naming the set, or Unsupported
+  /// unless the noise is Gaussian.
   Fantasy fantasize(const MatrixRef& x_new, const MatrixRef& y_samples) const;
   Fantasy fantasize(const MatrixRef& x_new, const MatrixRef& y_samples, const MatrixRef& noise_new) const;
   /// The general form: many candidate sets, and targets given or drawn.
   Fantasy fantasize(const Candidates& candidates) const;
 
   /// The model, with every parameter filled in.
+  const GP& model() const;
   const Kernel& kernel() const;
-  const GaussianLikelihood& likelihood() const;
+  const Likelihood& likelihood() const;
   const Mean& mean() const;
   Parameters parameters() const;
 

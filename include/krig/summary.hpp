@@ -8,8 +8,14 @@
 
 namespace krig {
 
+enum class Method { exact, laplace, sgpr };
+
+/// "exact", "laplace", "sgpr".
+KRIG_API std::string to_string(Method method);
+
 /// How a posterior was really computed.
 struct Summary {
+  Method method = Method::exact;
   Device device = Device::cpu();
   std::string device_reason{};  ///< Why Device::automatic() chose it; empty if it was asked for
   Precision precision = Precision::float64;
@@ -22,6 +28,7 @@ struct Summary {
   std::int64_t evaluations = 0;  ///< The likelihood evaluations of the fit on that many rows
   bool converged = true;         ///< The optimiser and every iterative solve met their tolerances
   std::vector<std::string> warnings{};
+  IterativeSummary iterative{};  ///< For Solver::cg
 };
 
 }  // namespace krig

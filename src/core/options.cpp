@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "krig/errors.hpp"
+#include "krig/summary.hpp"
 
 namespace krig {
 
@@ -31,7 +32,13 @@ std::string to_string(Precision precision) {
 
 std::string to_string(Solver solver) {
   if (solver == Solver::automatic) return "auto";
+  if (solver == Solver::kronecker) return "kronecker";
   return solver == Solver::cholesky ? "cholesky" : "cg";
+}
+
+std::string to_string(Method method) {
+  if (method == Method::exact) return "exact";
+  return method == Method::laplace ? "laplace" : "sgpr";
 }
 
 Precision parse_precision(std::string_view text) {
@@ -42,10 +49,10 @@ Precision parse_precision(std::string_view text) {
 }
 
 Solver parse_solver(std::string_view text) {
-  for (const Solver solver : {Solver::automatic, Solver::cholesky, Solver::cg}) {
+  for (const Solver solver : {Solver::automatic, Solver::cholesky, Solver::cg, Solver::kronecker}) {
     if (text == to_string(solver)) return solver;
   }
-  throw InvalidArgument("unknown solver '" + std::string(text) + "': use auto, cholesky or cg");
+  throw InvalidArgument("unknown solver '" + std::string(text) + "': use auto, cholesky, cg or kronecker");
 }
 
 }  // namespace krig

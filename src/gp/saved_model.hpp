@@ -1,12 +1,12 @@
 #pragma once
 
-#include "krig/exact_gp.hpp"
+#include "krig/gp.hpp"
 
 namespace krig::detail {
 
 // Everything that a model file holds.
 struct SavedModel {
-  ExactGP model;  // With every parameter given, and a mean that is not automatic
+  GP model;  // With every parameter given, and a mean that is not automatic
   Matrix x{};
   Vector y{};
   Columns columns{};
@@ -14,10 +14,12 @@ struct SavedModel {
   Summary summary{};
   bool fit_converged = true;
   std::vector<std::string> fit_warnings{};
+  double cg_tolerance = IterativeOptions().tolerance;
+  Vector solve{};  // What an iterative posterior keeps so that loading repeats no long solve; may be empty
 };
 
 SavedModel to_saved(const Posterior& posterior);
-// Checks the model as ExactGP::condition does. Automatic options take the saved values.
+// Checks the model as GP::condition does. Automatic options take the saved values.
 Posterior from_saved(const SavedModel& saved, const Options& options);
 
 }  // namespace krig::detail

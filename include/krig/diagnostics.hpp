@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "krig/export.hpp"
+#include "krig/matrix.hpp"
+#include "krig/posterior.hpp"
+
+namespace krig {
+
+/// The share of observations inside the central interval of a level. Calibrated, the two are equal.
+struct Coverage {
+  double level = 0;
+  double observed = 0;
+};
+
+/// How well observations were predicted, noise included.
+struct Score {
+  double rmse = 0;
+  double nlpd = 0;  ///< The mean negative log predictive density
+  double coverage95 = 0;
+  std::vector<Coverage> calibration{};  ///< At 0.5, 0.8, 0.9, 0.95 and 0.99
+};
+
+/// x_test: m × d; y_test, noise: m × 1, with m ≥ 1. They throw as Posterior's methods do.
+KRIG_API Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test);
+KRIG_API Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test,
+                     const MatrixRef& noise);
+/// The score of Posterior::leave_one_out().
+KRIG_API Score score_leave_one_out(const Posterior& posterior);
+
+/// For each input, its share of the change in the posterior mean when one column at a time takes its
+/// values from other rows. The shares sum to 1, or are all 0 for a flat mean; an index column has 0.
+KRIG_API Vector input_relevance(const Posterior& posterior);
+
+}  // namespace krig

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "krig/export.hpp"
+#include "krig/kernel.hpp"
+#include "krig/likelihood.hpp"
+#include "krig/matrix.hpp"
+#include "krig/mean.hpp"
+#include "krig/options.hpp"
+#include "krig/posterior.hpp"
+#include "krig/prior.hpp"
+#include "krig/summary.hpp"
+
+namespace krig {
+
+/// What a fit maximises. `leave_one_out` is the sum of log p(y_i | the other rows), for exact models.
+enum class Objective { marginal_likelihood, leave_one_out };
+
+struct FitOptions {
+  Objective objective = Objective::marginal_likelihood;
+  bool default_priors = true;  ///< Weak priors scaled to the data; false is plain maximum likelihood
+  /// By parameter name, in place of the defaults. "rbf.lengthscale" also covers "rbf.lengthscale[1]".
+  std::map<std::string, Prior> priors{};
+  std::map<std::string, Bounds> bounds{};
+  /// Also start from values taken from the data. False continues from the given parameters alone.
+  bool restarts = true;
+  bool all_rows = false;      ///< Finish on all rows, however long that takes
+  double tolerance = 1e-5;    ///< The relative gain of an iteration at which the optimiser stops
+  int max_evaluations = 400;  ///< For each start; reaching it clears Summary::converged
+};
+
+struct Fit {
+  Posterior posterior;
+  Summary summary;
+};
+
+/// A Gaussian-process prior and a likelihood. Immutable. Inference is exact under Gaussian noise, and by
+/// Laplace's approximation otherwise.
+class KRIG_API GP {
+ public:
+  /// The default is a scaled Matérn-5/2 kernel with all its parameters and the noise left to the data.
+  explicit GP(Kernel kernel = Value() * matern(), Likelihood likelihood = GaussianLikelihood(),
+              Mean mean = Mean::automatic())
+      : kernel_(std::move(kernel)), likelihood_(std::move(likelihood)), mean_(std::move(mean)) {}
+
+  const Kernel& kernel() const { return kernel_; }
+  const Likelihood& likelihood() const { return likelihood_; }
+  const Mean& mean() const { return mean_; }
+  /// 0 unless this is a SparseGP.
+  Index inducing_count() const { return inducing_count_; }
+  /// inducing_count() × d, or empty while they are left to the data.
+  const Matrix& inducing_points() const { return inducing_points_; }
+
+  /// The posterior with the parameters as given; those left out are guessed from the data.
+  /// x: n × d; y: n × 1. Throws InvalidArgument, NotPositiveDefinite, NotConverged, OutOfMemory,
+  /// DeviceError, Unsupported or Cancelled.
+  Posterior condition(const MatrixRef& x, const MatrixRef& y, const Options& options = {}) const;
+
+  /// Learns every parameter that is not fixed, and a variance for each term of the kernel that has none.
+  /// Shapes and errors as for condition().
+  Fit fit(const MatrixRef& x, const MatrixRef& y, const Options& options = {},
+          const FitOptions& fit_options = {}) const;
+
+ private:
+  friend class SparseGP;
+  Kernel kernel_;
+  Likelihood likelihood_;
+  Mean mean_;
+  Index inducing_count_ = 0;
+  Matrix inducing_points_;
+};
+
+/// A GP whose inference is exact.
+class KRIG_API ExactGP : public GP {
+ public:
+  /// Throws InvalidArgument unless the likelihood is_gaussian().
+  explicit ExactGP(Kernel kernel = Value() * matern(), Likelihood likelihood = GaussianLikelihood(),
+                   Mean mean = Mean::automatic());
+};
+
+/// Titsias's variational approximation (SGPR), in O(n r²) for r inducing points, which a fit learns.
+/// The constructors throw InvalidArgument, also unless the likelihood is_gaussian().
+class KRIG_API SparseGP : public GP {
+ public:
+  /// At most `inducing_count` points, chosen from the data.
+  SparseGP(Kernel kernel, Likelihood likelihood, Index inducing_count, Mean mean = Mean::automatic());
+  /// inducing_points: r × d.
+  SparseGP(Kernel kernel, Likelihood likelihood, const MatrixRef& inducing_points,
+           Mean mean = Mean::automatic());
+};
+
+}  // namespace krig

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/view.hpp"
+#include "krig/matrix.hpp"
+#include "krig/options.hpp"
+
+namespace krig::detail {
+
+inline constexpr Size kAnySize = -1;
+
+// Each throws InvalidArgument, naming the argument and, for a value, its row and column.
+void check_shape(std::string_view name, const MatrixRef& value, Size rows, Size cols);
+void check_finite(std::string_view name, const MatrixRef& value);
+// Both of the above.
+void check_matrix(std::string_view name, const MatrixRef& value, Size rows, Size cols);
+void check_variances(std::string_view name, const MatrixRef& value, Size rows);
+// For a result: one that is not finite is an overflow.
+void check_result(const MatrixRef& value);
+
+// Tells the callback, if there is one, and throws Cancelled if it says to stop.
+void report(const ProgressCallback& callback, const Progress& progress);
+
+// A view of an Eigen matrix, vector or block in column-major storage.
+template <class Dense>
+View view_of(const Dense& matrix) {
+  return host_view(matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride());
+}
+
+}  // namespace krig::detail

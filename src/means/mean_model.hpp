@@ -1,0 +1,63 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/input_layout.hpp"
+#include "krig/mean.hpp"
+
+namespace krig::detail {
+
+// A prior mean with every parameter given: a known part, plus for a trend a basis whose coefficients are
+// integrated out. A trend's known part is its least-squares fit, which changes no result and saves digits.
+class MeanModel {
+ public:
+  MeanModel(const Mean& mean, InputLayout layout, const MatrixRef& x, const MatrixRef& y);
+
+  // The constant, or one for each output; other means have none.
+  std::span<const double> parameters() const { return values_; }
+  void set_parameters(std::span<const double> values) { std::ranges::copy(values, values_.begin()); }
+  Parameters named_parameters() const;
+  // With the current values.
+  Mean mean() const;
+
+  // out (m × 1) = the known part at x (m × d).
+  void evaluate(const MatrixRef& x, Eigen::Ref<Vector> out) const;
+  // gradient (one for each parameter) += Σ_i by_mean_i ∂mean(x_i)/∂parameter.
+  void pull_back(const MatrixRef& x, const MatrixRef& by_mean, std::span<double> gradient) const;
+  bool varies_with_x() const { return basis_size() > 0 || given_.kind() == Mean::Kind::function; }
+  // by_x (m × d) += the chain rule from by_mean (m × 1) and by_basis (m × basis_size).
+  void pull_back_points(const MatrixRef& x, const MatrixRef& by_mean, const MatrixRef& by_basis,
+                        Eigen::Ref<Matrix> by_x) const;
+
+  Size basis_size() const { return static_cast<Size>(monomials_.size()); }
+  // m × basis_size: monomials of the standardised columns.
+  Matrix basis(const MatrixRef& x) const;
+  // log |det| of the map from that basis to the monomials of the raw columns.
+  double basis_log_scale() const;
+  // How many monomials were left out because the rows do not determine them.
+  Size dropped_monomials() const { return dropped_; }
+
+ private:
+  // The product of two standardised columns, −1 being the number 1, on the rows of one group.
+  struct Monomial {
+    int group;
+    int first;
+    int second;
+  };
+  void choose_monomials(const MatrixRef& x, const MatrixRef& y);
+  double standardised(const MatrixRef& x, Index row, int column) const;
+  // Which constant a row takes, or −1 for a derivative.
+  Size constant_of(const MatrixRef& x, Index row) const;
+
+  Mean given_;
+  InputLayout layout_;
+  std::vector<double> values_;
+  std::vector<Monomial> monomials_;
+  Vector centre_;
+  Vector spread_;
+  Vector coefficients_;
+  Size dropped_ = 0;
+};
+
+}  // namespace krig::detail

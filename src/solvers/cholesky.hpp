@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "backend/device_matrix.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+
+// One column of a Cholesky report, on the host.
+struct Factorisation {
+  std::array<double, kReportRows> report{};
+  double jitter = 0;
+
+  bool failed() const { return report[kFailedPivot] != 0; }
+  Size pivot() const { return static_cast<Size>(report[kFailedPivot]) - 1; }
+  double trace() const { return report[kTrace]; }
+  double log_determinant() const { return report[kLogDeterminant]; }
+  double smallest_pivot() const { return report[kSmallestPivot]; }
+  // A cheap estimate of the condition number.
+  double conditioning() const { return trace() / smallest_pivot(); }
+  View host() { return host_view(report.data(), kReportRows); }
+};
+
+// Below this share of its diagonal entry, a squared pivot among n rows is rounding error.
+double pivot_tolerance(Real real, Size n);
+// The jitters to try in turn after a failure, as shares of the mean diagonal.
+std::span<const double> jitter_ladder(Real real);
+
+// The error for a matrix that failed with every jitter: an overflow if its trace is not finite.
+[[noreturn]] void throw_unfactorisable(const std::string& what, const Factorisation& failure, Size item = 0);
+
+// Queues a ← chol(a), with pivots judged against a's own diagonal. report: kReportRows × 1, float64.
+void queue_cholesky(Backend& backend, const View& a, const View& report);
+
+// a ← chol(A + jitter I) with the least jitter that works, from `least_jitter` up, where fill(a) writes
+// the lower triangle of A. It waits. `what` names the matrix in an error.
+Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
+                        const std::string& what, double least_jitter = 0);
+
+// Given w = L⁻¹, calls use(first, panel) with columns [first, first + panel.cols) of (L Lᵀ)⁻¹ = wᵀw, from
+// the top to the end of their diagonal block: the shape that Pairs::upper takes.
+void for_each_inverse_panel(Backend& backend, const View& w,
+                            const std::function<void(Size first, const View& panel)>& use);
+
+}  // namespace krig::detail
