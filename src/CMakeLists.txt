@@ -26,6 +26,17 @@ target_compile_features(krig PUBLIC cxx_std_20)
 target_link_options(krig PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(krig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
+# Tables and pictures serve only the command, so they stay out of libkrig.
+if(KRIG_BUILD_CLI)
+  krig_sources(sources io/table io/plot)
+  add_library(krig_io STATIC ${sources} io/files.cpp)
+  krig_source_settings(krig_io)
+  set_target_properties(krig_io PROPERTIES UNITY_BUILD_MODE GROUP)
+  target_include_directories(krig_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(krig_io PUBLIC Eigen3::Eigen fmt::fmt ZLIB::ZLIB)
+  krig_precompile(krig_io <Eigen/Core> <fmt/format.h>)
+endif()
+
 krig_add_subdirectories(backend/cuda)
 if(KRIG_WITH_MPI)
   krig_add_subdirectories(distributed)

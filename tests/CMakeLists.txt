@@ -58,6 +58,11 @@ foreach(folder core backend solvers io)
   endif()
 endforeach()
 
+if(TARGET krig_io)
+  krig_test_program(krig_table_tests io/table io/plot)
+  target_link_libraries(krig_table_tests PRIVATE krig_io)
+endif()
+
 krig_add_subdirectories(soak fuzz custom_kernel docs)
 if(TARGET krig_cli)
   krig_add_subdirectories(cli)

@@ -1,0 +1,240 @@
+#include "io/table/layout.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <map>
+#include <set>
+#include <span>
+
+#include "io/table/date_text.hpp"
+#include "io/table/limits.hpp"
+#include "io/table/number_text.hpp"
+#include "io/table/text.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+namespace {
+
+bool is_value(std::string_view field) { return read_number(field).is_number() || read_date(field); }
+
+std::size_t count_values(const Record& record) { return std::ranges::count_if(record.fields, is_value); }
+
+// The start of a text, split by one delimiter.
+struct Sample {
+  char delimiter = no_delimiter;
+  std::vector<Record> rows{};
+  std::optional<Record> top_comment{};  // The last comment above the first row
+  std::size_t field_count = 0;          // The most common, among rows with values if there are any
+  double score = 0;                     // The share of rows of that width, plus the share of values in them
+  std::exception_ptr problem{};         // What ended the sample early
+};
+
+Sample take_sample(std::string_view text, char delimiter, const std::string& source) {
+  constexpr std::size_t most_rows = 400;
+  constexpr std::size_t most_fields = 400'000;
+  Sample sample{delimiter};
+  RecordReader reader(text, delimiter, source);
+  std::size_t fields = 0;
+  try {
+    for (Record record; sample.rows.size() < most_rows && fields < most_fields && reader.next(record);) {
+      if (!record.is_comment) {
+        fields += record.fields.size();
+        sample.rows.push_back(record);
+      } else if (sample.rows.empty()) {
+        sample.top_comment = record;
+      }
+    }
+  } catch (const PastLimit&) {
+    throw;
+  } catch (const FileError&) {
+    sample.problem = std::current_exception();
+  }
+
+  struct Tally {
+    std::size_t rows_with_values = 0, rows = 0, last_line = 0, values = 0;
+    auto operator<=>(const Tally&) const = default;
+  };
+  std::map<std::size_t, Tally> by_width;
+  for (const Record& row : sample.rows) {
+    Tally& tally = by_width[row.fields.size()];
+    const std::size_t values = count_values(row);
+    tally = {tally.rows_with_values + (values > 0), tally.rows + 1, row.line, tally.values + values};
+  }
+  if (by_width.empty()) return sample;
+  const auto& [width, tally] =
+      *std::ranges::max_element(by_width, {}, [](const auto& entry) { return entry.second; });
+  sample.field_count = width;
+  sample.score = static_cast<double>(tally.rows) / static_cast<double>(sample.rows.size()) +
+                 static_cast<double>(tally.values) /
+                     static_cast<double>(width * std::max<std::size_t>(tally.rows_with_values, 1));
+  return sample;
+}
+
+// Whether the delimiter cuts through the values of one column: 1,5 under a single name, or a date and its
+// time.
+bool cuts_single_values(const Sample& sample) {
+  const auto first = std::ranges::find_if(sample.rows, count_values);
+  const auto data = std::span(first, sample.rows.end());
+  if (data.empty()) return false;
+  if (std::ranges::all_of(data, [](const Record& row) { return read_date(trim(row.text)).has_value(); }))
+    return true;
+  return first != sample.rows.begin() && (first - 1)->fields.size() == 1 && !first->follows_empty_row &&
+         std::ranges::all_of(
+             data, [](const Record& row) { return is_value(trim(row.text)) || is_missing(trim(row.text)); });
+}
+
+Sample best_sample(std::string_view text, const std::string& source) {
+  Sample best;
+  for (const char delimiter : {'\t', ';', '|', ',', any_blanks}) {
+    if (delimiter == any_blanks && best.score > 1.9) break;
+    Sample sample = take_sample(text, delimiter, source);
+    // Without values to go by, blanks are part of a name or a category.
+    if (delimiter == any_blanks && std::ranges::none_of(sample.rows, count_values)) continue;
+    if (sample.field_count > 1 && sample.score > best.score && !cuts_single_values(sample))
+      best = std::move(sample);
+  }
+  return best.rows.empty() ? take_sample(text, no_delimiter, source) : best;
+}
+
+// Tells the kinds of row apart by the columns that hold numbers or dates.
+class RowJudge {
+ public:
+  explicit RowJudge(const Sample& sample) {
+    std::vector<std::size_t> values(sample.field_count);
+    std::vector<std::size_t> texts(sample.field_count);
+    for (const Record& row : sample.rows) {
+      if (row.fields.size() != sample.field_count) continue;
+      width_ = std::max(width_, row.used_width());
+      if (count_values(row) == 0) continue;
+      for (std::size_t j = 0; j < row.fields.size(); ++j) {
+        if (!is_missing(row.fields[j])) ++(is_value(row.fields[j]) ? values : texts)[j];
+      }
+    }
+    for (std::size_t j = 0; j < width_; ++j) {
+      if (values[j] > 0 && values[j] >= texts[j]) value_columns_.push_back(j);
+    }
+  }
+
+  std::size_t width() const { return width_; }
+  bool has_values() const { return !value_columns_.empty(); }
+  bool fits(const Record& row) const { return row.fields.size() >= width_ && row.used_width() <= width_; }
+
+  bool is_data(const Record& row) const {
+    return fits(row) && any(row, is_value) &&
+           !any(row, [](auto field) { return !is_value(field) && !is_missing(field); });
+  }
+
+  // An index column in front has no name. "Operator:" starts a line of export details.
+  bool is_header(const Record& row) const {
+    return fits(row) && !any(row, is_value) && !(width_ == 2 && row.fields[0].ends_with(':')) &&
+           std::ranges::none_of(value_columns_,
+                                [&](std::size_t j) { return j > 0 && row.fields[j].empty(); }) &&
+           !std::ranges::all_of(row.fields, [](auto field) { return is_missing(field); });
+  }
+
+ private:
+  template <class F>
+  bool any(const Record& row, F test) const {
+    return std::ranges::any_of(value_columns_, [&](std::size_t j) { return test(row.fields[j]); });
+  }
+  std::size_t width_ = 0;
+  std::vector<std::size_t> value_columns_;
+};
+
+bool is_units_row(const Record& row) {
+  static const std::set<std::string, std::less<>> units{
+      "-",     "%",   "°c",  "°f",  "k",   "degc", "deg", "rad", "s",   "ms",  "sec", "min",  "h",  "days",
+      "years", "hz",  "khz", "m",   "mm",  "cm",   "km",  "µm",  "nm",  "ft",  "g",   "mg",   "kg", "l",
+      "ml",    "mol", "n",   "kn",  "pa",  "hpa",  "kpa", "mpa", "bar", "psi", "v",   "mv",   "ma", "w",
+      "kw",    "kwh", "db",  "ppm", "ppb", "rpm",  "utc", "usd", "eur", "$",   "€",   "units"};
+  const auto is_unit = [](std::string_view field) {
+    return field.starts_with('(') || field.starts_with('[') || field.find('/') != std::string_view::npos ||
+           units.contains(loose_key(field));
+  };
+  const auto filled = std::ranges::count_if(row.fields, [](auto field) { return !is_missing(field); });
+  const auto known =
+      std::ranges::count_if(row.fields, [&](auto field) { return !is_missing(field) && is_unit(field); });
+  return count_values(row) == 0 && 2 * known > filled;
+}
+
+bool repeats_a_name(const Record& row) {
+  std::set<std::string_view> names;
+  return std::ranges::any_of(row.fields,
+                             [&](auto name) { return !name.empty() && !names.insert(name).second; });
+}
+
+// The header among the rows above the data, and the first row after it and its units.
+std::pair<const Record*, std::size_t> pick_header(std::span<const Record> above, const RowJudge& judge,
+                                                  const std::string& source) {
+  std::size_t end = above.size();
+  while (end > 0 && !judge.is_header(above[end - 1])) --end;
+  if (end == 0) return {nullptr, 0};
+  const Record& last = above[end - 1];
+  if (end < above.size() && is_units_row(above[end])) return {&last, end + 1};
+  if (end == 1 || last.follows_empty_row || !judge.is_header(above[end - 2])) return {&last, end};
+
+  const Record& previous = above[end - 2];
+  if (is_units_row(last) && !repeats_a_name(previous)) return {&previous, end};
+  if (repeats_a_name(previous) && !repeats_a_name(last)) return {&last, end};  // Names of groups
+  throw FileError(
+      fmt::format("{}: lines {} and {} both look like column names, as {} is not a number; start the "
+                  "one that is not with #",
+                  source, previous.line, last.line, quote(last.fields[judge.width() - 1])));
+}
+
+// What pandas writes for a frame without names.
+bool counts_from_zero(const Record& row, std::size_t width) {
+  for (std::size_t j = 0; j < width; ++j) {
+    if (row.fields[j] != std::to_string(j)) return false;
+  }
+  return width > 2;
+}
+
+}  // namespace
+
+Layout find_layout(std::string_view text, const std::string& source, std::optional<bool> has_header) {
+  // Excel's own way to name the delimiter.
+  const bool names_delimiter =
+      text.starts_with("sep=") && text.size() > 5 && (text[5] == '\r' || text[5] == '\n');
+  Sample sample = names_delimiter ? take_sample(text, text[4], source) : best_sample(text, source);
+  if (sample.problem) std::rethrow_exception(sample.problem);
+  if (names_delimiter && !sample.rows.empty()) sample.rows.erase(sample.rows.begin());
+  if (sample.rows.empty()) throw FileError(source + " is empty: it has no rows");
+
+  const RowJudge judge(sample);
+  const std::span<const Record> rows = sample.rows;
+  Layout layout{sample.delimiter, std::max<std::size_t>(judge.width(), 1)};
+  const auto first_that = [&](auto test) -> std::size_t {
+    return std::ranges::find_if(rows, test) - rows.begin();
+  };
+  const std::size_t data = first_that([&](const Record& row) { return judge.is_data(row); });
+
+  const Record* header = nullptr;
+  std::size_t first = 0;
+  if (has_header != false && judge.has_values())
+    std::tie(header, first) = pick_header(rows.first(data), judge, source);
+  if (!header && has_header.value_or(!judge.has_values())) {
+    first = first_that([&](const Record& row) { return row.used_width() == layout.width; });
+    if (first < rows.size()) header = &rows[first++];
+  }
+  if (!header) {
+    // Rows set off by an empty one are a title. Whatever touches the data must be data.
+    first = std::min(data, rows.size() - 1);
+    while (first > 0 && !rows[first].follows_empty_row) --first;
+    if (has_header != false && sample.top_comment && judge.is_header(*sample.top_comment)) {
+      header = &*sample.top_comment;
+    } else if (!has_header && judge.fits(rows[first]) && counts_from_zero(rows[first], layout.width)) {
+      layout.warnings.push_back(
+          fmt::format("{}, line {}: 0, 1, 2, ... is read as data; use --header if these are names", source,
+                      rows[first].line));
+    }
+  }
+  if (header) layout.header = *header;
+  layout.first_line = first < rows.size() ? rows[first].line : rows.back().line + 1;
+  return layout;
+}
+
+}  // namespace krig::detail

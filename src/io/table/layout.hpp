@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/table/records.hpp"
+
+namespace krig::detail {
+
+// Where the table stands in a text, judged from its first rows.
+struct Layout {
+  char delimiter = no_delimiter;
+  std::size_t width = 0;
+  std::optional<Record> header{};
+  std::size_t first_line = 0;  // Of the data
+  std::vector<std::string> warnings{};
+};
+
+// `has_header`, if given, overrides the judgement. Throws FileError if there is no table or no one reading.
+Layout find_layout(std::string_view text, const std::string& source, std::optional<bool> has_header);
+
+}  // namespace krig::detail
