@@ -1,0 +1,172 @@
+#include "backend/cuda/context.hpp"
+
+#include <pthread.h>
+
+#include <cstdint>
+#include <limits>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "backend/cuda/library_status.hpp"
+#include "core/memory_error.hpp"
+
+namespace krig::detail::cuda {
+namespace {
+
+// A smaller request fails only because the device is full, not because the pool is fragmented.
+constexpr std::size_t kWorthRetrying = std::size_t{1} << 20;
+
+bool is_forked_child = false;
+
+[[noreturn]] void throw_failure(const char* action, const std::string& cause, bool lacks_memory) {
+  cudaGetLastError();  // So that the program's own CUDA code does not take the error for its own
+  if (lacks_memory) {
+    throw OutOfMemory(std::string("out of memory on the GPU while ") + action +
+                          "; try float32 precision, fewer points or another device",
+                      0);
+  }
+  throw DeviceError(std::string("the GPU failed while ") + action + ": " + cause);
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  throw_failure(action, std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")",
+                status == cudaErrorMemoryAllocation);
+}
+
+void check(cublasStatus_t status, const char* routine) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  throw_failure(routine, cublasGetStatusName(status), status == CUBLAS_STATUS_ALLOC_FAILED);
+}
+
+void check(cusolverStatus_t status, const char* routine) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  throw_failure(routine, "cuSOLVER status " + std::to_string(status), status == CUSOLVER_STATUS_ALLOC_FAILED);
+}
+
+void refuse_after_fork() {
+  [[maybe_unused]] static const int watching =
+      pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  if (is_forked_child) {
+    throw DeviceError(
+        "CUDA cannot be used in a process forked after it started; spawn the process instead, or use the "
+        "CPU");
+  }
+}
+
+CurrentDevice::CurrentDevice(int index) : index_(index) {
+  check(cudaGetDevice(&previous_), "asking for the current device");
+  // Even if it is current already: this binds the context to a new thread, which cuBLAS needs.
+  check(cudaSetDevice(index), "selecting the device");
+}
+
+CurrentDevice::~CurrentDevice() {
+  if (previous_ != index_) cudaSetDevice(previous_);
+}
+
+Context::Context(int index, const cudaDeviceProp& properties, int code_architecture)
+    : index_(index),
+      total_memory_(properties.totalGlobalMem),
+      multiprocessors_(properties.multiProcessorCount),
+      largest_pitch_(properties.memPitch),
+      has_tf32_(code_architecture >= 80) {
+  const CurrentDevice current(index);
+  cudaMemPoolProps pool{};
+  pool.allocType = cudaMemAllocationTypePinned;
+  pool.location.type = cudaMemLocationTypeDevice;
+  pool.location.id = index;
+  check(cudaMemPoolCreate(&pool_, &pool), "creating a memory pool");
+  try {
+    // Otherwise the pool gives its memory back to the driver at every synchronisation.
+    std::uint64_t threshold = std::numeric_limits<std::uint64_t>::max();
+    check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &threshold), "setting up the pool");
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+  } catch (...) {
+    cudaMemPoolDestroy(pool_);
+    throw;
+  }
+}
+
+std::unique_lock<std::recursive_mutex> Context::acquire() {
+  refuse_after_fork();
+  return std::unique_lock(mutex_);
+}
+
+std::size_t Context::available_memory() const {
+  std::size_t unclaimed = 0;
+  std::size_t total = 0;
+  std::uint64_t reserved = 0;
+  std::uint64_t used = 0;
+  check(cudaMemGetInfo(&unclaimed, &total), "measuring free memory");
+  check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved), "measuring the pool");
+  check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used), "measuring the pool");
+  return std::min<std::size_t>(unclaimed + reserved, total) - used;
+}
+
+void* Context::allocate(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void* memory = nullptr;
+  const auto attempt = [&] {
+    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_, stream_);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      return false;
+    }
+    check(status, "allocating memory");
+    return true;
+  };
+  if (bytes <= total_memory_) {
+    if (attempt()) return memory;
+    wait();
+    check(cudaMemPoolTrimTo(pool_, 0), "emptying the pool");
+    if (bytes >= kWorthRetrying && attempt()) return memory;
+  }
+  throw out_of_memory("cuda:" + std::to_string(index_), bytes, available_memory());
+}
+
+void Context::release(void* memory) noexcept {
+  // This fails only at exit, or after a fault that the next operation reports.
+  if (memory != nullptr) cudaFreeAsync(memory, stream_);
+}
+
+void Context::wait() { check(cudaStreamSynchronize(stream_), "running queued work"); }
+
+cublasHandle_t Context::blas() {
+  if (blas_ == nullptr) {
+    cublasHandle_t handle = nullptr;
+    check(cublasCreate(&handle), "starting cuBLAS");
+    const cublasStatus_t status = cublasSetStream(handle, stream_);
+    if (status != CUBLAS_STATUS_SUCCESS) cublasDestroy(handle);
+    check(status, "starting cuBLAS");
+    blas_ = handle;
+  }
+  return blas_;
+}
+
+cusolverDnHandle_t Context::solver() {
+  if (solver_ == nullptr) {
+    cusolverDnHandle_t handle = nullptr;
+    check(cusolverDnCreate(&handle), "starting cuSOLVER");
+    const cusolverStatus_t status = cusolverDnSetStream(handle, stream_);
+    if (status != CUSOLVER_STATUS_SUCCESS) cusolverDnDestroy(handle);
+    check(status, "starting cuSOLVER");
+    solver_ = handle;
+  }
+  return solver_;
+}
+
+void* Context::host_workspace(std::size_t bytes) {
+  if (bytes > host_workspace_bytes_) {
+    if (host_workspace_ != nullptr) wait();
+    void* larger = ::operator new(bytes, std::nothrow);
+    if (larger == nullptr) throw out_of_memory("the host", bytes, 0);
+    ::operator delete(std::exchange(host_workspace_, larger));
+    host_workspace_bytes_ = bytes;
+  }
+  return host_workspace_;
+}
+
+}  // namespace krig::detail::cuda

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <mutex>
+
+#include "core/view.hpp"
+
+struct cublasContext;
+struct cusolverDnContext;
+
+namespace krig::detail::cuda {
+
+// Throws OutOfMemory or DeviceError, naming the action, unless the status is success.
+void check(cudaError_t status, const char* action);
+
+// Throws DeviceError in the child of a fork, where CUDA does not work and a mutex may be held for ever.
+void refuse_after_fork();
+
+// Makes a GPU current, and gives the caller's back.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(int index);
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+  ~CurrentDevice();
+
+ private:
+  int index_;
+  int previous_ = 0;
+};
+
+// One GPU's stream, memory pool and library handles. They are never destroyed, because static destructors
+// can run after CUDA has unloaded. With one stream there is no event to get wrong.
+class Context {
+ public:
+  // Holds the context for one operation.
+  class Lock {
+   public:
+    explicit Lock(Context& context) : lock_(context.acquire()), device_(context.index_) {}
+
+   private:
+    std::unique_lock<std::recursive_mutex> lock_;
+    CurrentDevice device_;
+  };
+
+  // code_architecture is the one that the kernels in use were compiled for, which may be below the GPU's.
+  Context(int index, const cudaDeviceProp& properties, int code_architecture);
+
+  int index() const { return index_; }
+  std::size_t total_memory() const { return total_memory_; }
+  Size multiprocessors() const { return multiprocessors_; }
+  std::size_t largest_pitch() const { return largest_pitch_; }
+  bool has_tf32() const { return has_tf32_; }
+  cudaStream_t stream() const { return stream_; }
+
+  // These need a Lock.
+  std::size_t available_memory() const;
+  void* allocate(std::size_t bytes);
+  void release(void* memory) noexcept;
+  void wait();
+  cublasContext* blas();
+  cusolverDnContext* solver();
+  // Pageable memory for cuSOLVER, which stays valid while work that uses it is queued.
+  void* host_workspace(std::size_t bytes);
+
+ private:
+  std::unique_lock<std::recursive_mutex> acquire();
+
+  int index_;
+  std::size_t total_memory_;
+  Size multiprocessors_;
+  std::size_t largest_pitch_;
+  bool has_tf32_;
+  std::recursive_mutex mutex_;
+  cudaStream_t stream_ = nullptr;
+  cudaMemPool_t pool_ = nullptr;
+  cublasContext* blas_ = nullptr;
+  cusolverDnContext* solver_ = nullptr;
+  void* host_workspace_ = nullptr;
+  std::size_t host_workspace_bytes_ = 0;
+};
+
+// Pooled memory for the length of one operation. It is null for a count of 0.
+template <class T>
+class Scratch {
+ public:
+  Scratch(Context& context, Size count)
+      : context_(context), data_(static_cast<T*>(context.allocate(count * sizeof(T)))) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() { context_.release(data_); }
+  T* data() const { return data_; }
+
+ private:
+  Context& context_;
+  T* data_;
+};
+
+}  // namespace krig::detail::cuda
