@@ -106,7 +106,7 @@ struct AnyExpression {
 template <Profile P>
 struct SingleFactor {
   static constexpr Profile kProfile = P;
-  static constexpr int kLeastBlocks = 4;
+  static constexpr int kLeastBlocks = 3;
   static KRIG_DEVICE int term_count(const Program&) { return 1; }
   static KRIG_DEVICE Term term(const Program& kernel, int) { return {kernel.single_coefficient, 0, 1}; }
   static KRIG_DEVICE Factor factor(const Program& kernel, int) {
