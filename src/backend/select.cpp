@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "backend/cpu/blas.hpp"
-#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/machine.hpp"
 #include "backend/cpu/simd.hpp"
 #include "backend/cuda_plugin.hpp"
 #include "krig/errors.hpp"
@@ -102,8 +102,8 @@ SystemInfo system_info() {
   SystemInfo info{.version = version(),
                   .simd = detail::cpu::simd_name(),
                   .blas = detail::blas::description() + " (" + detail::blas::core_name() + " kernels)",
-                  .threads = detail::default_threads()};
-  const std::string warning = detail::blas_kernel_warning(detail::blas::core_name(), info.simd);
+                  .threads = std::min(detail::available_cores(), detail::blas::max_callers())};
+  const std::string warning = detail::blas::kernel_warning(detail::blas::core_name(), info.simd);
   if (!warning.empty()) info.warnings.push_back(warning);
   try {
     detail::CudaPlugin& plugin = detail::cuda_plugin();

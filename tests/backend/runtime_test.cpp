@@ -15,7 +15,6 @@
 #include <thread>
 
 #include "backend/cpu/blas.hpp"
-#include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/memory_pool.hpp"
 #include "backend/oracle.hpp"
 #include "backend/select.hpp"
@@ -282,10 +281,10 @@ TEST(SystemInfo, RevealsTheBlasKernels) {
   EXPECT_THAT(info.version, ::testing::MatchesRegex("[0-9]+\\.[0-9]+\\.[0-9]+"));
   EXPECT_THAT(info.blas, HasSubstr(openblas_get_corename()));
   EXPECT_NE(info.gpus.empty(), info.cuda_problem.empty());
-  EXPECT_THAT(detail::blas_kernel_warning("Prescott", "AVX-512"), HasSubstr("OPENBLAS_CORETYPE=SkylakeX"));
-  EXPECT_THAT(detail::blas_kernel_warning("Sandybridge", "AVX2"), HasSubstr("OPENBLAS_CORETYPE=Haswell"));
-  EXPECT_EQ(detail::blas_kernel_warning("Zen", "AVX2"), "");
-  EXPECT_EQ(detail::blas_kernel_warning("Cooperlake", "AVX-512"), "");
+  EXPECT_THAT(detail::blas::kernel_warning("Prescott", "AVX-512"), HasSubstr("OPENBLAS_CORETYPE=SkylakeX"));
+  EXPECT_THAT(detail::blas::kernel_warning("Sandybridge", "AVX2"), HasSubstr("OPENBLAS_CORETYPE=Haswell"));
+  EXPECT_EQ(detail::blas::kernel_warning("Zen", "AVX2"), "");
+  EXPECT_EQ(detail::blas::kernel_warning("Cooperlake", "AVX-512"), "");
 }
 
 std::string imported_symbols(const std::filesystem::path& library) {

@@ -40,25 +40,21 @@ struct BlasUsers {
 };
 constinit BlasUsers blas_users;
 
-// Handlers run last first before a fork: work in flight must end before the memory pool is locked.
-[[maybe_unused]] const int blas_fork_handlers = [] {
-  MemoryPool::instance();
-  return pthread_atfork(
-      [] {
-        std::unique_lock lock(blas_users.mutex);
-        ++blas_users.forks;
-        blas_users.wait(lock, [] { return blas_users.count == 0; });
-        static_cast<void>(lock.release());
-      },
-      [] {
-        --blas_users.forks;
-        blas_users.mutex.unlock();
-      },
-      [] {
-        blas_users.forks = 0;
-        blas_users.mutex.unlock();
-      });
-}();
+[[maybe_unused]] const int blas_fork_handlers = pthread_atfork(
+    [] {
+      std::unique_lock lock(blas_users.mutex);
+      ++blas_users.forks;
+      blas_users.wait(lock, [] { return blas_users.count == 0; });
+      static_cast<void>(lock.release());
+    },
+    [] {
+      --blas_users.forks;
+      blas_users.mutex.unlock();
+    },
+    [] {
+      blas_users.forks = 0;
+      blas_users.mutex.unlock();
+    });
 
 // Only sizes and strides are narrowed; OpenBLAS computes offsets in 64 bits.
 blasint narrow(Size size) {
@@ -69,7 +65,6 @@ blasint narrow(Size size) {
 }
 
 CBLAS_TRANSPOSE operation(const View& a) { return a.transposed ? CblasTrans : CblasNoTrans; }
-CBLAS_SIDE side_of(Side side) { return side == Side::left ? CblasLeft : CblasRight; }
 
 template <class T, class Double, class Single>
 auto routine(Double* for_double, Single* for_float) {
@@ -106,6 +101,20 @@ std::string description() {
 
 std::string core_name() { return openblas_get_corename(); }
 
+std::string kernel_warning(const std::string& core, const std::string& simd) {
+  const auto among = [&](std::initializer_list<const char*> names) {
+    return std::any_of(names.begin(), names.end(),
+                       [&](const char* name) { return strcasecmp(name, core.c_str()) == 0; });
+  };
+  const bool has_avx512 = simd == "AVX-512";
+  const bool is_avx2 = among({"Haswell", "Zen", "Excavator"});
+  const bool is_older = among({"Katmai", "Prescott", "Core2", "Penryn", "Dunnington", "Nehalem", "Atom",
+                               "Opteron", "Opteron_SSE3", "Barcelona", "Sandybridge", "Unknown"});
+  if (!(has_avx512 && (is_avx2 || is_older)) && !(simd == "AVX2" && is_older)) return "";
+  return "OpenBLAS chose its " + core + " kernels, which leave this processor's " + simd +
+         " unused; set OPENBLAS_CORETYPE=" + (has_avx512 ? "SkylakeX" : "Haswell") + " or upgrade OpenBLAS";
+}
+
 int max_callers() {
   const std::string text = description();
   const char* key = "MAX_THREADS=";
@@ -116,45 +125,10 @@ int max_callers() {
 
 void gemm(double alpha, const View& a, const View& b, double beta, const View& c) {
   with_type(c.real, [&]<class T>(T) {
-    if (c.cols == 1 && !b.transposed && b.rows > 0) {
-      if (beta == 0) std::fill_n(c.as<T>(), c.rows, T(0));  // Some versions scale a NaN by 0
-      routine<T>(cblas_dgemv, cblas_sgemv)(CblasColMajor, operation(a), narrow(a.rows), narrow(a.cols),
-                                           T(alpha), a.as<T>(), narrow(a.ld), b.as<T>(), 1,
-                                           T(beta == 0 ? 1 : beta), c.as<T>(), 1);
-      return;
-    }
+    const SerialBlas serial;
     routine<T>(cblas_dgemm, cblas_sgemm)(
         CblasColMajor, operation(a), operation(b), narrow(c.rows), narrow(c.cols), narrow(a.logical_cols()),
         T(alpha), a.as<T>(), narrow(a.ld), b.as<T>(), narrow(b.ld), T(beta), c.as<T>(), narrow(c.ld));
-  });
-}
-
-void subtract_gram(const View& a, const View& c) {
-  with_type(c.real, [&]<class T>(T) {
-    routine<T>(cblas_dsyrk, cblas_ssyrk)(CblasColMajor, CblasLower, CblasNoTrans, narrow(c.rows),
-                                         narrow(a.cols), T(-1), a.as<T>(), narrow(a.ld), T(1), c.as<T>(),
-                                         narrow(c.ld));
-  });
-}
-
-void trmm(Side side, double alpha, const View& l, const View& b) {
-  with_type(b.real, [&]<class T>(T) {
-    routine<T>(cblas_dtrmm, cblas_strmm)(CblasColMajor, side_of(side), CblasLower, operation(l), CblasNonUnit,
-                                         narrow(b.rows), narrow(b.cols), T(alpha), l.as<T>(), narrow(l.ld),
-                                         b.as<T>(), narrow(b.ld));
-  });
-}
-
-void trsm(Side side, const View& l, const View& b) {
-  with_type(b.real, [&]<class T>(T) {
-    if (side == Side::left && b.cols == 1) {
-      routine<T>(cblas_dtrsv, cblas_strsv)(CblasColMajor, CblasLower, operation(l), CblasNonUnit,
-                                           narrow(b.rows), l.as<T>(), narrow(l.ld), b.as<T>(), 1);
-      return;
-    }
-    routine<T>(cblas_dtrsm, cblas_strsm)(CblasColMajor, side_of(side), CblasLower, operation(l), CblasNonUnit,
-                                         narrow(b.rows), narrow(b.cols), T(1), l.as<T>(), narrow(l.ld),
-                                         b.as<T>(), narrow(b.ld));
   });
 }
 
@@ -167,6 +141,7 @@ void syevd(const View& a, const View& values) {
   with_type(a.real, [&]<class T>(T) {
     const Scratch<T> work(work_size);
     const Scratch<blasint> indices(index_size);
+    const SerialBlas serial;
     routine<T>(dsyevd_, ssyevd_)("V", "L", &n, a.as<T>(), &ld, values.as<T>(), work.get(), &work_size,
                                  indices.get(), &index_size, &info, 1, 1);
   });

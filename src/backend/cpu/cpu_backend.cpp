@@ -1,5 +1,3 @@
-#include "backend/cpu/cpu_backend.hpp"
-
 #include <cstring>
 #include <deque>
 
@@ -17,12 +15,8 @@
 namespace krig::detail {
 namespace {
 
-struct PassScope {
+struct Flushing {
   FloatMode mode{FloatMode::kFlushing};
-};
-
-struct BlasScope : PassScope {
-  SerialBlas serial;
 };
 
 class CpuBackend final : public Backend {
@@ -46,60 +40,59 @@ class CpuBackend final : public Backend {
     cpu::combine(threads_, alpha, a, b, beta, out);
   }
   void column_dots(double alpha, const View& a, const View& b, double beta, const View& out) override {
-    const PassScope scope;
+    const Flushing scope;
     cpu::column_dots(threads_, alpha, a, b, beta, out);
   }
   void gemm(double alpha, const View& a, const View& b, double beta, const View& c) override {
-    const BlasScope scope;
+    const Flushing scope;
     cpu::gemm(threads_, alpha, a, b, beta, c);
   }
 
   void solve_triangular(const View& l, const View& b) override {
-    const BlasScope scope;
+    const Flushing scope;
     cpu::solve_triangular(threads_, l, b);
   }
   void multiply_triangular(const View& l, const View& b, const View& out) override {
-    const BlasScope scope;
+    const Flushing scope;
     cpu::multiply_triangular(threads_, l, b, out);
   }
   void invert_triangular(const View& l) override {
-    const BlasScope scope;
+    const Flushing scope;
     cpu::invert_triangular(threads_, l);
   }
   void cholesky(const View& a, const View& reference, double tolerance, const View& report) override {
-    const BlasScope scope;
+    const Flushing scope;
     cpu::cholesky(threads_, a, reference, tolerance, report);
   }
   void rank_one_update(const View& l, const View& v, const View& p, const View& out) override {
-    const PassScope scope;
+    const Flushing scope;
     cpu::rank_one_update(threads_, l, v, p, out);
   }
   void symmetric_eigen(const View& a, const View& values) override {
-    const SerialBlas serial;  // LAPACK's scaling counts on gradual underflow
-    if (!a.empty()) blas::syevd(a, values);
+    if (!a.empty()) blas::syevd(a, values);  // LAPACK's scaling counts on gradual underflow
   }
 
   void fill(const Program& kernel, const View& a, const View& b, const View& out) override {
-    const PassScope scope;
+    const Flushing scope;
     cpu::fill(threads_, kernel, a, b, out);
   }
   void fill_lower(const Program& kernel, const View& a, const View& noise, const View& out) override {
-    const PassScope scope;
+    const Flushing scope;
     cpu::fill_lower(threads_, kernel, a, noise, out);
   }
   void kernel_product(const Program& kernel, const View& a, const View& b, const View& v,
                       const View& out) override {
-    const BlasScope scope;
+    const Flushing scope;
     cpu::kernel_product(threads_, kernel, a, b, v, out);
   }
   void contract_parameters(const Program& kernel, const View& a, const View& b, const Weights& weights,
                            Pairs pairs, const View& slots) override {
-    const PassScope scope;
+    const Flushing scope;
     cpu::contract_parameters(threads_, kernel, a, b, weights, pairs, slots);
   }
   void contract_points(const Program& kernel, const View& a, const View& b, const Weights& weights,
                        const View& out) override {
-    const PassScope scope;
+    const Flushing scope;
     cpu::contract_points(threads_, kernel, a, b, weights, out);
   }
 
@@ -123,11 +116,6 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-int default_threads() {
-  static const int threads = std::min(available_cores(), blas::max_callers());
-  return threads;
-}
-
 Backend& cpu_backend(int threads) {
   static auto* const backends = [] {
     auto* all = new std::deque<CpuBackend>;  // Never destroyed: static objects may use them
@@ -136,21 +124,7 @@ Backend& cpu_backend(int threads) {
     return all;
   }();
   if (threads < 0) throw InvalidArgument("threads must be 0 or more, not " + std::to_string(threads));
-  return (*backends)[std::min<std::size_t>(threads == 0 ? default_threads() : threads, backends->size()) - 1];
-}
-
-std::string blas_kernel_warning(const std::string& core, const std::string& simd) {
-  const auto among = [&](std::initializer_list<const char*> names) {
-    return std::any_of(names.begin(), names.end(),
-                       [&](const char* name) { return strcasecmp(name, core.c_str()) == 0; });
-  };
-  const bool has_avx512 = simd == "AVX-512";
-  const bool is_avx2 = among({"Haswell", "Zen", "Excavator"});
-  const bool is_older = among({"Katmai", "Prescott", "Core2", "Penryn", "Dunnington", "Nehalem", "Atom",
-                               "Opteron", "Opteron_SSE3", "Barcelona", "Sandybridge", "Unknown"});
-  if (!(has_avx512 && (is_avx2 || is_older)) && !(simd == "AVX2" && is_older)) return "";
-  return "OpenBLAS chose its " + core + " kernels, which leave this processor's " + simd +
-         " unused; set OPENBLAS_CORETYPE=" + (has_avx512 ? "SkylakeX" : "Haswell") + " or upgrade OpenBLAS";
+  return (*backends)[std::min<std::size_t>(threads == 0 ? available_cores() : threads, backends->size()) - 1];
 }
 
 }  // namespace krig::detail

@@ -1,26 +1,25 @@
 #pragma once
 
 // The products and factorisations of Backend. Each is cut into serial pieces by its shape alone, so the
-// number of threads cannot change a result. Call them only while a SerialBlas exists.
+// number of threads cannot change a result.
 
-#include "core/view.hpp"
+#include "backend/cpu/simd.hpp"
 
 namespace krig::detail::cpu {
 
 void gemm(int threads, double alpha, const View& a, const View& b, double beta, const View& c);
+// Here b may be transposed too.
 void solve_triangular(int threads, const View& l, const View& b);
 void multiply_triangular(int threads, const View& l, const View& b, const View& out);
 void invert_triangular(int threads, const View& l);
 void cholesky(int threads, const View& a, const View& reference, double tolerance, const View& report);
 
-// A block of a matrix that may be transposed, in the coordinates after transposing.
-inline View logical_block(const View& a, Size row, Size col, Size height, Size width) {
-  return a.transposed ? a.block(col, row, width, height) : a.block(row, col, height, width);
-}
+// c = alpha a b + beta c on this thread, by BLAS or, where that would be slower, by the SIMD kernels.
+void serial_gemm(double alpha, const View& a, const View& b, double beta, const View& c);
 
-// The size of equal pieces, of about `most` at most, that keep BLAS's register tiles whole.
+// The size of equal pieces, of about `most` at most, that keep register tiles whole.
 inline Size even_piece(Size total, Size most) {
-  return total <= most ? std::max<Size>(total, 1) : round_up(ceil_div(total, ceil_div(total, most)), 16);
+  return total <= most ? std::max<Size>(total, 1) : round_up(ceil_div(total, ceil_div(total, most)), 48);
 }
 
 // The rough cost of an m × k by k × n product: arithmetic, memory traffic and the call.

@@ -1,7 +1,7 @@
 // K v, a block of K at a time. A block stays in the second-level cache, and in float32 its products are the
 // only sums that are not in double.
 
-#include "backend/cpu/blas.hpp"
+#include "backend/cpu/dense.hpp"
 #include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/memory_pool.hpp"
 #include "backend/cpu/passes.hpp"
@@ -31,10 +31,10 @@ class BlockProducts {
   void apply(const View& block, Size row, Size col) const {
     const View target = sums_.row_range(row, block.logical_rows());
     const View source = v_.row_range(col, block.logical_cols());
-    if (block.real == Real::f64) return blas::gemm(1, block, source, 1, target);
+    if (block.real == Real::f64) return serial_gemm(1, block, source, 1, target);
     const View partial = scratch_.matrix(kProductBlock, kProductBlock + v_.cols)
                              .block(0, kProductBlock, target.rows, target.cols);
-    blas::gemm(1, block, source, 0, partial);
+    serial_gemm(1, block, source, 0, partial);
     combine(1, 1, partial, {}, 1, target);
   }
 

@@ -30,6 +30,9 @@ std::size_t size_class_of(std::size_t bytes) {
 }
 std::size_t capacity_of(std::size_t size_class) { return (size_class % 4 + 5) << (size_class / 4); }
 
+// Made at load time, so that no fork can catch another thread half-way through making it.
+[[maybe_unused]] const MemoryPool& memory_pool_at_load = MemoryPool::instance();
+
 }  // namespace
 
 MemoryPool::MemoryPool() : idle_limit_(std::min(512 * kMebibyte, machine_memory() / 8)) {

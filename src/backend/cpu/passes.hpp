@@ -8,7 +8,6 @@ namespace krig::detail::cpu {
 
 void fill(int threads, const Program& kernel, const View& a, const View& b, const View& out);
 void fill_lower(int threads, const Program& kernel, const View& a, const View& noise, const View& out);
-// Call it only while a SerialBlas exists.
 void kernel_product(int threads, const Program& kernel, const View& a, const View& b, const View& v,
                     const View& out);
 void contract_parameters(int threads, const Program& kernel, const View& a, const View& b,

@@ -1,12 +1,11 @@
 #include "backend/cpu/blas.hpp"
 #include "backend/cpu/dense.hpp"
-#include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/thread_pool.hpp"
 
 namespace krig::detail::cpu {
 namespace {
 
-// Smaller products are done before a call to BLAS would have started.
+// Smaller products are done before vector code would have started.
 constexpr Size kTinyProduct = 48;
 
 template <class T>
@@ -27,24 +26,51 @@ void tiny_gemm(T alpha, const View& a, const View& b, T beta, const View& c) {
   }
 }
 
+// For large products its packed kernels are the faster, unless it failed to recognise the processor.
+bool blas_is_faster(Size m, Size n, Size k) {
+  static const bool is_tuned = blas::kernel_warning(blas::core_name(), simd_name()).empty();
+  return is_tuned && std::min({m, n, k}) > 32 && m * n * k > Size{256} * 256 * 256;
+}
+
 void single_gemm(int threads, double alpha, const View& a, const View& b, double beta, const View& c) {
+  const Size depth = a.logical_cols();
+  if (product_cycles(c.rows, c.cols, depth) < 8 * kCyclesPerJob) return serial_gemm(alpha, a, b, beta, c);
+  // Each tile packs its operands again, so tiles are as large as still gives enough of them.
+  const Size area = c.rows * c.cols;
+  const Size edge = area >= 3072 * 3072 ? 768 : area >= 768 * 768 ? 384 : 192;
+  parallel_tiles(threads, c.rows, c.cols, even_piece(c.rows, c.cols == 1 ? 512 : edge),
+                 even_piece(c.cols, 2 * edge), [&](Size row, Size col, Size height, Size width) {
+                   serial_gemm(alpha, logical_block(a, row, 0, height, depth),
+                               logical_block(b, 0, col, depth, width), beta,
+                               c.block(row, col, height, width));
+                 });
+}
+
+void multiply_part(const View& a, const View& b, const View& c, Part part) {
+  const SimdKernels& kernels = simd_kernels(c.real);
+  (c.cols == 1 ? kernels.multiply_column : kernels.multiply)(1, a, b, 0, c, part);
+}
+
+}  // namespace
+
+void serial_gemm(double alpha, const View& a, const View& b, double beta, const View& c) {
   const Size depth = a.logical_cols();
   if (c.rows * c.cols * depth <= kTinyProduct) {
     return with_type(c.real, [&]<class T>(T) { tiny_gemm(T(alpha), a, b, T(beta), c); });
   }
-  if (product_cycles(c.rows, c.cols, depth) < 8 * kCyclesPerJob) return blas::gemm(alpha, a, b, beta, c);
-  // Each tile packs its operands again, so tiles are as large as still gives enough of them.
-  const Size edge = c.rows * c.cols >= Size{4096} * 4096   ? 1024
-                    : c.rows * c.cols >= Size{1024} * 1024 ? 512
-                                                           : 256;
-  parallel_tiles(threads, c.rows, c.cols, even_piece(c.rows, edge), even_piece(c.cols, edge),
-                 [&](Size row, Size col, Size height, Size width) {
-                   blas::gemm(alpha, logical_block(a, row, 0, height, depth),
-                              logical_block(b, 0, col, depth, width), beta, c.block(row, col, height, width));
-                 });
+  const SimdKernels& kernels = simd_kernels(c.real);
+  // A few long columns are dot products, which need no transposing.
+  const bool dots = a.transposed && depth >= 64 && (c.rows < 8 || c.cols < 3);
+  if (!b.transposed && (c.cols == 1 || dots)) {
+    for (Size j = 0; j < c.cols; ++j) {
+      kernels.multiply_column(alpha, a, b.col_range(j, 1), beta, c.col_range(j, 1), Part::all);
+    }
+  } else if (blas_is_faster(c.rows, c.cols, depth)) {
+    blas::gemm(alpha, a, b, beta, c);
+  } else {
+    kernels.multiply(alpha, a, b, beta, c, Part::all);
+  }
 }
-
-}  // namespace
 
 void gemm(int threads, double alpha, const View& a, const View& b, double beta, const View& c) {
   if (c.empty()) return;
@@ -58,23 +84,20 @@ void gemm(int threads, double alpha, const View& a, const View& b, double beta, 
 void multiply_triangular(int threads, const View& l, const View& b, const View& out) {
   if (out.empty()) return;
   const Size n = l.rows;
-  const Size band = even_piece(n, out.cols == 1 ? 128 : 256);
+  const Size band = even_piece(n, out.cols == 1 ? 512 : n > 3072 ? 2 * kLeafOrder : kLeafOrder);
   const int share = threads_for(product_cycles(n, out.cols, n / 2), threads);
   parallel_tiles(
-      share, n, out.cols, band, even_piece(out.cols, 512), [&](Size at, Size col, Size, Size width) {
+      share, n, out.cols, band, even_piece(out.cols, 768), [&](Size at, Size col, Size, Size width) {
         const Size row = l.transposed ? at : (n - 1) / band * band - at;  // The longest bands start first
         const Size height = std::min(band, n - row);
         const View target = out.block(row, col, height, width);
-        const Size edge = width == 1 ? 0 : height;
-        if (edge > 0) {
-          combine(1, 1, b.block(row, col, height, width), {}, 0, target);
-          blas::trmm(Side::left, 1, l.block(row, row, height, height), target);
-        }
-        const Size first = l.transposed ? row + edge : 0;
-        const Size depth = l.transposed ? n - first : row + height - edge;
+        multiply_part(l.block(row, row, height, height), b.block(row, col, height, width), target,
+                      l.transposed ? Part::upper : Part::lower);
+        const Size first = l.transposed ? row + height : 0;
+        const Size depth = l.transposed ? n - first : row;
         if (depth == 0) return;
-        blas::gemm(1, logical_block(l, row, first, height, depth), b.block(first, col, depth, width),
-                   edge > 0 ? 1 : 0, target);
+        serial_gemm(1, logical_block(l, row, first, height, depth), b.block(first, col, depth, width), 1,
+                    target);
       });
 }
 

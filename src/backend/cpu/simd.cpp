@@ -3,7 +3,8 @@
 
 #include "backend/cpu/simd.hpp"
 
-#include <cstring>
+#include <bit>
+#include <cmath>
 
 #include "backend/cpu/memory_pool.hpp"
 
@@ -26,17 +27,21 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Each part uses those above it.
+// clang-format off
+#include "backend/cpu/simd_vectors.inc"
 #include "backend/cpu/simd_math.inc"
 #include "kernels/profiles.inc"
-// Each part uses those above it.
 #include "backend/cpu/simd_tiles.inc"
-//
 #include "backend/cpu/simd_passes.inc"
-//
-#include "backend/cpu/simd_dense.inc"
+#include "backend/cpu/simd_columns.inc"
+#include "backend/cpu/simd_panels.inc"
+// clang-format on
 
 template <class T>
-constexpr SimdKernels kKernels = {dot<T>, rotate<T>, fill_pass<T>, parameter_pass<T>, point_pass<T>};
+constexpr SimdKernels kKernels = {dot<T>,       rotate<T>,         multiply_column<T>, solve_column<T>,
+                                  multiply<T>,  solve<T>,          invert<T>,          factorise<T>,
+                                  fill_pass<T>, parameter_pass<T>, point_pass<T>};
 
 const SimdKernels* kernels_for(Real real) { return real == Real::f64 ? &kKernels<double> : &kKernels<float>; }
 const char* target_name() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }

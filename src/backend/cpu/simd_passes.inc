@@ -61,34 +61,36 @@ class Contraction {
 
   Points<T> down(const Tile<T>& tile, const View& a) const { return tile.down(a, spare_); }
 
-  void weigh(const Tile<T>& tile, const Weights& weights, Size diagonal) {
-    const bool low_rank = !weights.u.empty();
-    if (low_rank) {
+  void weigh(const Tile<T> tile, const Weights& weights, Size diagonal) {
+    if (weights.u.empty()) {
+      set_all(T(0), tile.size(), weights_);
+    } else {
       pair_up<true>(tile, tile.down(weights.u, spare_ + kernel_.feature_count * M::kLanes),
                     tile.across(weights.v), weights.u.cols, weights_);
     }
-    const auto low_rank_scale = M::splat(static_cast<T>(weights.low_rank_scale));
-    const auto dense_scale = M::splat(static_cast<T>(weights.dense_scale));
-    const Size height = tile.height;
+    const bool has_dense = !weights.dense.empty();
+    const auto low_rank_scale = M::splat(weights.u.empty() ? 0 : static_cast<T>(weights.low_rank_scale));
+    const auto dense_scale = M::splat(has_dense ? static_cast<T>(weights.dense_scale) : 0);
+    // With no dense part, the low-rank one stands in for it at a scale of 0.
+    const Size ld = has_dense ? weights.dense.ld : tile.height;
+    const T* dense = has_dense ? weights.dense.as<T>() + tile.row + tile.col * ld : weights_;
     for (Size j = 0; j < tile.cols; ++j) {
-      T* column = weights_ + j * height;
-      const T* dense = weights.dense.empty()
-                           ? nullptr
-                           : weights.dense.as<T>() + tile.row + (tile.col + j) * weights.dense.ld;
+      const T* from = dense + j * ld;
+      T* column = weights_ + j * tile.height;
       const Size on_diagonal = diagonal + tile.col + j - tile.row;
-      const Size used = std::clamp<Size>(on_diagonal + 1, 0, tile.rows);
-      for (Size i = 0; i < height; i += M::kLanes) {
-        auto weight = low_rank ? low_rank_scale * M::load(column + i) : M::zero();
-        if (i + M::kLanes <= used) {
-          if (dense != nullptr) weight = hn::MulAdd(dense_scale, M::load(dense + i), weight);
-        } else {
-          const Size count = std::max<Size>(used - i, 0);
-          if (dense != nullptr) weight = hn::MulAdd(dense_scale, M::load(dense + i, count), weight);
-          weight = hn::IfThenElseZero(hn::FirstN(typename M::Tag(), count), weight);
-        }
-        M::store(weight, column + i);
+      const Size whole = std::min(on_diagonal, tile.rows);
+      Size i = 0;
+      for (; i + M::kLanes <= whole; i += M::kLanes) {
+        M::store(hn::MulAdd(dense_scale, M::load(from + i), low_rank_scale * M::load(column + i)),
+                 column + i);
       }
-      if (on_diagonal >= 0 && on_diagonal < tile.rows) column[on_diagonal] *= T(0.5);
+      for (; i < tile.height; i += M::kLanes) {
+        const Size used = std::clamp<Size>(std::min(on_diagonal + 1, tile.rows) - i, 0, M::kLanes);
+        const auto weight =
+            hn::MulAdd(dense_scale, M::load(from + i, used), low_rank_scale * M::load(column + i));
+        const auto half = hn::IfThenElseZero(M::first(used), M::splat(T(0.5)) * weight);
+        M::store(hn::IfThenElse(M::first(std::max<Size>(whole - i, 0)), weight, half), column + i);
+      }
     }
   }
 

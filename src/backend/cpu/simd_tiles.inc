@@ -36,7 +36,7 @@ struct Tile {
     using M = Simd<T>;
     const T* first = a.as<T>() + row;
     if (rows == height) return {first, a.ld};
-    const auto inside = hn::FirstN(typename M::Tag(), rows);
+    const auto inside = M::first(rows);
     for (Size c = 0; c < a.cols; ++c, first += a.ld) {
       M::store(hn::IfThenElse(inside, M::load(first, rows), M::splat(first[rows - 1])), spare + c * height);
     }
@@ -86,31 +86,32 @@ constexpr bool has_shape_gradient(Profile profile) {
 }
 
 template <Profile P, class T>
-HWY_INLINE ProfileValue<Simd<T>> profile_at(const T* s, T shape, int integer, const double* tables) {
-  using M = Simd<T>;
+HWY_INLINE ProfileValue<Math<T>> profile_at(const T* s, Size left, T shape, int integer,
+                                            const double* tables) {
+  using M = Math<T>;
   if constexpr (P == Profile::matern_table) {
-    T values[M::kLanes];
-    T slopes[M::kLanes];
-    for (Size i = 0; i < M::kLanes; ++i) {
+    T values[M::kLanes] = {};
+    T slopes[M::kLanes] = {};
+    for (Size i = 0; i < M::kLanes && i < left; ++i) {
       const TableEntry entry = matern_from_table(tables + integer, s[i]);
       values[i] = static_cast<T>(entry.value);
       slopes[i] = static_cast<T>(entry.slope);
     }
-    return {M::load(values), M::load(slopes), M::zero()};
+    return {M::load(values), M::load(slopes), M::splat(0)};
   } else {
     return evaluate_profile<P, M>(M::load(s), shape, integer);
   }
 }
 
-// s ← scale × profile(s).
+// s ← scale × profile(s). Like SlopeStage, it runs on into the unused part of a small tile's buffers.
 struct ValueStage {
   template <Profile P, class T>
   static HWY_NOINLINE void run(const Factor& factor, const double* tables, Size size, T scale, T* s) {
-    using M = Simd<T>;
+    using M = Math<T>;
     const T shape = static_cast<T>(factor.shape);
     const int integer = factor.integer;
     for (Size i = 0; i < size; i += M::kLanes) {
-      M::store(M::splat(scale) * profile_at<P>(s + i, shape, integer, tables).value, s + i);
+      M::store(M::splat(scale) * profile_at<P>(s + i, size - i, shape, integer, tables).value, s + i);
     }
   }
 };
@@ -129,11 +130,11 @@ struct SlopeStage {
   template <Profile P, class T>
   static HWY_NOINLINE void run(const Factor& factor, const double* tables, Size size, const T* weights,
                                FactorTiles<T> out, T* product) {
-    using M = Simd<T>;
+    using M = Math<T>;
     const T shape = static_cast<T>(factor.shape);
     const int integer = factor.integer;
     for (Size i = 0; i < size; i += M::kLanes) {
-      const auto profile = profile_at<P>(out.value + i, shape, integer, tables);
+      const auto profile = profile_at<P>(out.value + i, size - i, shape, integer, tables);
       const auto weight = M::load(weights + i);
       M::store(profile.value, out.value + i);
       M::store(weight * profile.slope, out.slope + i);
