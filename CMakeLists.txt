@@ -12,7 +12,7 @@ option(KRIG_WERROR "Treat warnings in the library and the command as errors" OFF
 option(KRIG_PRECOMPILE_HEADERS "Precompile third-party headers, for quick rebuilds" OFF)
 set(KRIG_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
@@ -21,6 +21,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
+include(cmake/Install.cmake)
 if(KRIG_BUILD_TESTS)
   enable_testing()
 endif()

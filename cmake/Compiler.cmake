@@ -7,6 +7,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# A parent project that names no build type would otherwise get an unoptimised krig.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "-O")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O2>")
+  add_compile_definitions(NDEBUG)
+endif()
+
 if(KRIG_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${KRIG_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")

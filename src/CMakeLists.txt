@@ -9,12 +9,16 @@ target_link_libraries(krig_objects PUBLIC
 krig_precompile(krig_objects <Eigen/Core> <fmt/format.h>)
 
 # The SIMD passes include themselves once for each instruction set, and are too slow to test unoptimised.
-krig_sources(simd_sources backend/cpu)
-set_source_files_properties(${simd_sources} PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(backend/cpu/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+krig_sources(cpu_sources backend/cpu)
+set_source_files_properties(${cpu_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "-O[23]" AND NOT KRIG_SANITIZE)
-  set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -O2)
+  # A source file's own options would take it out of a unity build.
+  if(CMAKE_UNITY_BUILD)
+    set(cpu_sources backend/cpu/simd.cpp)
+  endif()
+  set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 
 add_library(krig SHARED)
@@ -23,7 +27,8 @@ target_link_libraries(krig PRIVATE krig_objects PUBLIC Eigen3::Eigen)
 target_include_directories(krig PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(krig PUBLIC cxx_std_20)
-target_link_options(krig PRIVATE LINKER:--exclude-libs,ALL)
+# Its threads and fork handlers would outlive a dlclose.
+target_link_options(krig PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 set_target_properties(krig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # Tables and pictures serve only the command, so they stay out of libkrig.
