@@ -42,7 +42,10 @@ class DeviceKernel {
 
  private:
   Program program(std::size_t part = 0) const { return lowered_.program_at(block_.data, part); }
-  void contract_products(const View& a, const View& b, const Weights& weights, const View& sums) const;
+  bool has_fused_terms() const { return lowered_.parts()[0].term_count > 0; }
+  template <class F>
+  void for_each_custom_part(F&& use) const;
+  void contract_unfused(const View& a, const View& b, const Weights& weights, const View& sums) const;
 
   Backend* backend_;
   Real real_;

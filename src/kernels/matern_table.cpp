@@ -3,14 +3,18 @@
 #include <array>
 #include <boost/math/special_functions/bessel.hpp>
 #include <cmath>
+#include <map>
+#include <mutex>
 #include <numbers>
 
 #include "kernels/program.hpp"
 
 namespace krig::detail {
 
+namespace {
+
 // With z = √s: f = c z^ν K_ν(z) and −df/ds = ½ c z^(ν−1) K_(ν−1)(z). Long double holds K_100(e⁻⁷⁰).
-std::vector<double> matern_table(double nu) {
+std::vector<double> build_matern_table(double nu) {
   using Long = long double;
   const Long log_c = (1 - Long{nu}) * std::numbers::ln2_v<Long> - boost::math::lgamma(Long{nu});
   std::array<std::array<Long, kTableOrder>, kTableOrder> cosines{};
@@ -37,6 +41,19 @@ std::vector<double> matern_table(double nu) {
     }
   }
   return table;
+}
+
+}  // namespace
+
+std::vector<double> matern_table(double nu) {
+  static auto* mutex = new std::mutex;
+  static auto* tables = new std::map<double, std::vector<double>>;
+  const std::lock_guard lock(*mutex);
+  if (!tables->contains(nu)) {
+    if (tables->size() >= 16) tables->clear();
+    tables->emplace(nu, build_matern_table(nu));
+  }
+  return tables->at(nu);
 }
 
 }  // namespace krig::detail

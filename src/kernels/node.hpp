@@ -11,9 +11,13 @@
 #include "core/access.hpp"
 #include "krig/kernel.hpp"
 
+namespace krig {
+struct CustomFunctions;
+}
+
 namespace krig::detail {
 
-inline constexpr std::size_t kMaxKernelText = 1 << 20;
+inline constexpr std::size_t kMaxKernelText = 1 << 22;
 inline constexpr int kMaxKernelDepth = 64;
 inline constexpr int kMaxKernelLeaves = 4096;
 inline constexpr int kMaxKernelTerms = 1024;  // Once products of sums are expanded
@@ -56,8 +60,6 @@ struct SettingSpec {
   bool is_integer = true;
 };
 
-struct CustomFunctions;
-
 struct LeafSpec {
   Family family;
   std::string name;
@@ -71,6 +73,9 @@ const LeafSpec* find_leaf_spec(std::string_view name);
 const LeafSpec& leaf_spec(Family family);
 const LeafSpec& register_leaf_spec(LeafSpec spec);
 std::string known_kernel_names();
+constexpr bool is_name_character(char c, bool is_first) {
+  return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (!is_first && c >= '0' && c <= '9');
+}
 
 struct KernelNode;
 using NodePtr = std::shared_ptr<const KernelNode>;
@@ -82,7 +87,6 @@ struct KernelNode {
   std::vector<Value> values{};
   std::vector<int> dims{};
   std::optional<int> derivative{};
-  std::shared_ptr<const std::vector<double>> table{};  // For a Matérn with no closed form
   std::vector<NodePtr> children{};
   int depth = 1;
   int leaves = 1;
@@ -107,5 +111,7 @@ Kernel with_values(const Kernel& kernel,
 std::vector<std::vector<int>> terms_of(const Kernel& kernel);
 // `value` with other numbers, a list or not and fixed or not as before.
 Value with_numbers(const Value& value, std::vector<double> numbers);
+// Adds an entry for each number of the value: `name`, or `name[i]` for a list.
+void append_parameters(const std::string& name, const Value& value, Parameters& parameters);
 
 }  // namespace krig::detail
