@@ -10,7 +10,7 @@ namespace krig {
 struct NoiseShape {
   Vector lower{};    ///< d × 1
   Vector upper{};    ///< d × 1; a column with upper = lower has no effect
-  Matrix weights{};  ///< bumps × d
+  Matrix weights{};  ///< 10 × d, a row for each bump
 };
 
 /// How observations arise from the latent function f. The classes below make one, and throw

@@ -40,7 +40,7 @@ void DeviceKernel::embed(const View& x, const View& features) const {
     const Size count = std::min(chunk, x.rows - first);
     if (std::ssize(staging) < count * feature_count()) staging.resize(count * feature_count());
     const View host = host_view(staging.data(), count, feature_count());
-    lowered_.embed(x.row_range(first, count), real_, host);
+    lowered_.embed(x.row_range(first, count), features.real, host);
     backend_->upload(host, features.row_range(first, count));
   }
 }

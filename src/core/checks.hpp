@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "core/view.hpp"
@@ -26,6 +27,11 @@ void report(const ProgressCallback& callback, const Progress& progress);
 template <class Dense>
 View view_of(const Dense& matrix) {
   return host_view(matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride());
+}
+
+template <class Dense>
+auto span_of(Dense& vector) {
+  return std::span(vector.data(), static_cast<std::size_t>(vector.size()));
 }
 
 }  // namespace krig::detail

@@ -35,6 +35,7 @@ EvidencePtr sgpr_evidence(const Problem& problem);
 // At most `count` rows of x that cover it well under the kernel, whose parameters are all given.
 Matrix choose_inducing_points(const Kernel& kernel, const MatrixRef& x, Index count, const Options& options);
 
+Method method_of(const BoundModel& model);
 // The solver that a problem gets. Throws Unsupported if the one asked for cannot serve it.
 Solver choose_solver(const Problem& problem, bool for_fit);
 // These go to the method of the problem's model, with that solver.

@@ -16,7 +16,8 @@ struct BoundModel {
   std::shared_ptr<DeviceKernel> kernel;  // Shared by a posterior and its updates; only a fit changes one
   ObservationModel observations;
   MeanModel mean;
-  Matrix inducing;  // r × d for SGPR, and otherwise empty
+  double feature_range;  // Of the rows that the kernel was centred on
+  Matrix inducing;       // r × d for SGPR, and otherwise empty
 
   Backend& backend() const { return kernel->backend(); }
   Real real() const { return kernel->real(); }
@@ -25,16 +26,19 @@ struct BoundModel {
   // Throws InvalidArgument unless x has the model's columns, finite, with valid indices.
   void check_points(std::string_view name, const MatrixRef& x) const;
 
+  // Whether new rows lie so far from the centre that the model must be bound again to keep its accuracy.
+  bool must_rebind_for(const MatrixRef& x_new) const;
+
   // The parameters are the kernel's, the likelihood's, the mean's, and the inducing points by columns.
   Size parameter_count() const;
+  Parameters named_parameters() const;
   // With the current values.
   GP gp() const;
 };
 
 // A bound model with its data: what a method of inference is given.
 struct Problem {
-  // `gp` has every parameter given; x and y are checked. The kernel is centred on x.
-  Problem(const GP& gp, Matrix points, Vector targets, Backend& backend, Real real, Options settings);
+  // Of `row_noise` only a model with per-row noise takes any notice.
   Problem(BoundModel bound, Matrix points, Vector targets, Vector row_noise, Options settings);
 
   // Brings everything below up to date with new values. For fits.
@@ -56,5 +60,15 @@ struct Problem {
  private:
   void refresh();
 };
+
+// `gp`, with every parameter given, on checked data and on the device and in the precision that suit it.
+// The summary gets those, and their warnings.
+std::shared_ptr<Problem> make_problem(const GP& gp, Matrix x, Vector y, const Options& options,
+                                      Summary& summary);
+
+// The GP of these parts: a SparseGP if there are inducing points.
+GP assemble(const Kernel& kernel, const Likelihood& likelihood, const Mean& mean, const Matrix& inducing);
+// A centre for a kernel: the median of each column.
+std::vector<double> centre_of(const MatrixRef& x);
 
 }  // namespace krig::detail

@@ -37,21 +37,19 @@ class ObservationModel {
   // Row i of by_x += by_noise_i ∂noise(x_i)/∂x_i.
   void pull_back_points(const MatrixRef& x, const MatrixRef& by_noise, Eigen::Ref<Matrix> by_x) const;
 
-  // Throws InvalidArgument, with the row, for a label or count out of range.
-  void check_targets(std::string_view name, const MatrixRef& y) const;
-
  private:
   struct Bumps;
   Bumps bumps(Index column, double x) const;
   Size level_of(const MatrixRef& x, Index row) const;
-  double noise_at(const MatrixRef& x, Index row) const;
+  double shape_at(const MatrixRef& x, Index row) const;
+  Size weight_index(Index column, int bump) const { return noise_count() + column * kNoiseBumps + bump; }
 
   Likelihood given_;
   InputLayout layout_;
   std::vector<double> values_;
 };
 
-// The check above, before there is a model.
-void check_targets(Likelihood::Kind kind, std::string_view name, const MatrixRef& y);
+// Throws InvalidArgument unless y is rows × 1, finite, and holds labels or counts if the kind needs them.
+void check_targets(Likelihood::Kind kind, std::string_view name, const MatrixRef& y, Size rows);
 
 }  // namespace krig::detail

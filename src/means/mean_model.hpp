@@ -14,6 +14,7 @@ class MeanModel {
  public:
   MeanModel(const Mean& mean, InputLayout layout, const MatrixRef& x, const MatrixRef& y);
 
+  Mean::Kind kind() const { return given_.kind(); }
   // The constant, or one for each output; other means have none.
   std::span<const double> parameters() const { return values_; }
   void set_parameters(std::span<const double> values) { std::ranges::copy(values, values_.begin()); }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+namespace krig::detail {
+
+// A value made once, on first use, from any thread. If making it throws, the next use tries again.
+template <class T>
+class Lazy {
+ public:
+  template <class F>
+  const T& get(F&& make) const {
+    const std::lock_guard lock(mutex_);
+    if (!value_) value_.emplace(make());
+    return *value_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<T> value_;
+};
+
+}  // namespace krig::detail

@@ -1,0 +1,55 @@
+#include "gp/dense_step.hpp"
+
+namespace krig::detail {
+
+DenseStep::DenseStep(const Problem& problem)
+    : problem_(problem),
+      backend_(problem.backend()),
+      matrix_(backend_, problem.real(), problem.rows(), problem.rows()),
+      report_(backend_, Real::f64, kReportRows),
+      sums_(problem.kernel().new_sums()),
+      host_sums_(sums_.rows) {}
+
+void DenseStep::factorise(const MatrixRef& noise, double jitter) {
+  set(backend_, sums_, 0);
+  problem_.kernel().fill_lower(problem_.features, uploaded(backend_, matrix_.real, view_of(noise)), matrix_);
+  if (jitter > 0) backend_.combine(jitter, {}, {}, 1, matrix_.diagonal());
+  queue_cholesky(backend_, matrix_, report_);
+}
+
+DeviceMatrix DenseStep::multiplied(const View& triangle, const View& v) const {
+  DeviceMatrix result(backend_, v.real, v.rows, v.cols);
+  backend_.multiply_triangular(triangle, v, result);
+  return result;
+}
+
+void DenseStep::contract_with_inverse(const View& u, const View& v) {
+  const auto contract = [&](Size first, const View& panel) {
+    const Weights weights{panel, -1, u.row_range(0, panel.rows), v.row_range(first, panel.cols)};
+    problem_.kernel().contract_parameters(problem_.features.row_range(0, panel.rows),
+                                          problem_.features.row_range(first, panel.cols), weights,
+                                          Pairs::upper, sums_);
+  };
+  for_each_inverse_panel(backend_, matrix_, std::cref(contract));
+}
+
+DeviceMatrix DenseStep::inverse_diagonal() const {
+  DeviceMatrix diagonal(backend_, Real::f64, matrix_.rows);
+  backend_.column_dots(1, matrix_, matrix_, 0, diagonal);
+  return diagonal;
+}
+
+Factorisation DenseStep::finish(Vector* by_kernel, std::initializer_list<Transfer> others) {
+  Factorisation result;
+  std::array<Transfer, 5> transfers{{{report_, result.host()}, {sums_, view_of(host_sums_)}}};
+  std::ranges::copy(others, transfers.begin() + 2);
+  backend_.download(std::span(transfers).first(2 + others.size()));
+  if (by_kernel != nullptr) {
+    const LoweredKernel& kernel = problem_.kernel().lowered();
+    by_kernel->resize(kernel.parameter_count());
+    kernel.parameter_gradient(span_of(host_sums_), span_of(*by_kernel));
+  }
+  return result;
+}
+
+}  // namespace krig::detail

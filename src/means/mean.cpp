@@ -1,0 +1,56 @@
+#include "krig/mean.hpp"
+
+#include <cmath>
+#include <map>
+#include <mutex>
+
+#include "krig/errors.hpp"
+
+namespace krig {
+namespace {
+
+struct MeanRegistry {
+  std::mutex mutex;
+  std::map<std::string, MeanFunction> functions;
+};
+
+MeanRegistry& mean_registry() {
+  static auto* registry = new MeanRegistry;
+  return *registry;
+}
+
+}  // namespace
+
+Mean Mean::constant(Value value) {
+  for (const double number : value.numbers()) {
+    if (!std::isfinite(number)) throw InvalidArgument("a constant mean must be finite");
+  }
+  Mean mean(Kind::constant);
+  mean.value_ = std::move(value);
+  return mean;
+}
+
+Mean Mean::function(const std::string& name, MeanFunction function) {
+  if (name.empty() || !function.value) throw InvalidArgument("a mean function needs a name and a value");
+  Mean mean(Kind::function);
+  mean.name_ = name;
+  mean.function_ = function;
+  const std::lock_guard lock(mean_registry().mutex);
+  mean_registry().functions[name] = std::move(function);
+  return mean;
+}
+
+Mean Mean::function(const std::string& name) {
+  const std::lock_guard lock(mean_registry().mutex);
+  const auto found = mean_registry().functions.find(name);
+  if (found == mean_registry().functions.end()) {
+    throw Unsupported("the mean function '" + name +
+                      "' is not registered; call Mean::function(name, function) first");
+  }
+  Mean mean(Kind::function);
+  mean.name_ = name;
+  mean.function_ = found->second;
+  return mean;
+}
+
+}  // namespace krig
