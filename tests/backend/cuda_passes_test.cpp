@@ -234,6 +234,33 @@ TEST_P(CudaPasses, ContractionsTakeAnyNumberOfFeatures) {
   }
 }
 
+// The GPU has exponentials and square roots of its own.
+TEST_P(CudaPasses, ProfilesAreAccurateOverTheirWholeRange) {
+  Backend& gpu = detail::cuda_backend();
+  const double epsilon = detail::epsilon_of(real());
+  const double least = real() == Real::f64 ? 1e-307 : 1e-37;
+  for (const detail::Profile profile : {detail::Profile::rbf, detail::Profile::matern12}) {
+    HostMatrix x = random_matrix(6000, 2, 1);
+    for (Size i = 0; i < x.rows; ++i) {  // Twelve bits, so that the square is exact
+      x(i, 1) = std::ldexp(std::round(4095 * x(i, 1)), static_cast<int>(i % 30) - 30);
+    }
+    const Padded out(gpu, real(), HostMatrix(x.rows, 1));
+    gpu.fill(DeviceProgram(gpu, lone_factor(profile, 1)), Padded(gpu, real(), x),
+             Padded(gpu, real(), HostMatrix(1, 2)), out);
+    const HostMatrix k = out.read();
+    for (Size i = 0; i < x.rows; ++i) {
+      const long double exponent = profile == detail::Profile::rbf ? x(i, 1) * x(i, 1) : std::abs(x(i, 1));
+      const auto expected = static_cast<double>(1.5L * std::exp(-exponent));
+      // A rounded root, or float32's rounded product with log₂e, costs a unit for each 1 of the exponent.
+      const bool is_rounded = real() == Real::f32 || profile == detail::Profile::matern12;
+      const double units = real() == Real::f64 ? 1.5 : 3;
+      ASSERT_NEAR(k(i, 0), expected,
+                  least + expected * epsilon * units * static_cast<double>(is_rounded ? 1 + exponent : 1))
+          << x(i, 1);
+    }
+  }
+}
+
 TEST_P(CudaPasses, FarAndNearPointsGiveFiniteResults) {
   const double far = real() == Real::f64 ? 1e300 : 1e37F;
   for (const char* name :

@@ -2,46 +2,13 @@
 
 // profiles.inc for one number at a time.
 
-#include <cfloat>
-
-#include "backend/cuda/device.cuh"
+#include "backend/cuda/math.cuh"
 
 namespace krig::detail::cuda {
 
 #define KRIG_FORMULA KRIG_DEVICE
 #include "kernels/profiles.inc"
 #undef KRIG_FORMULA
-
-template <class T>
-struct PlainMath {
-  using Scalar = T;
-  using Number = T;
-  static KRIG_DEVICE T splat(T c) { return c; }
-  static KRIG_DEVICE T min(T a, T b) { return ::fmin(a, b); }
-  static KRIG_DEVICE T sqrt(T a) { return ::sqrt(a); }
-  static KRIG_DEVICE T log1p(T a) { return ::log1p(a); }
-  static KRIG_DEVICE T decay(T a) { return ::exp(-a); }
-  static KRIG_DEVICE T if_zero(T s, T a, T b) { return s == 0 ? a : b; }
-};
-
-template <class T>
-struct QuickMath : PlainMath<T> {};
-
-// One instruction each. The error of decay is 2 + a units in its last place, so never above 2 units of 1.
-template <>
-struct QuickMath<float> : PlainMath<float> {
-  static KRIG_DEVICE float sqrt(float a) {
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
-    return a;
-  }
-  static KRIG_DEVICE float decay(float a) {
-    a *= -1.44269504088896341F;
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
-    return a;
-  }
-  // sqrt takes a denormal for zero, so this must too.
-  static KRIG_DEVICE float if_zero(float s, float a, float b) { return s < FLT_MIN ? a : b; }
-};
 
 template <class T>
 struct ProfileAt {

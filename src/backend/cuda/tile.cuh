@@ -33,41 +33,48 @@ class Tile {
   KRIG_DEVICE Size col(int k) const { return col_ + k % Cols; }
   KRIG_DEVICE bool holds(int k) const { return k / Cols * RowStep < rows_left_ && k % Cols < cols_left_; }
 
-  // Calls visit(k, x, y) with each pair's entries in column a_col of a and column b_col of b.
+  // The tile's place in one column of a and one of b.
+  struct Cursor {
+    const T* x;
+    const T* y;
+    Size x_step;
+    Size y_step;
+  };
+  KRIG_DEVICE Cursor cursor(const Array<const T>& a, int a_col, const Array<const T>& b, int b_col) const {
+    return {a.data + row_ + a_col * a.ld, b.data + col_ + b_col * b.ld, a.ld, b.ld};
+  }
+
+  // Calls visit(k, x, y) with each pair's entries at the cursor, and moves it to the next columns.
   template <bool Whole = false, class Visit>
-  KRIG_DEVICE void each_pair(const Array<const T>& a, Size a_col, const Array<const T>& b, Size b_col,
-                             Visit visit) const {
-    const T* const xs = a.data + row_ + a_col * a.ld;
-    const T* const ys = b.data + col_ + b_col * b.ld;
+  KRIG_DEVICE void next(Cursor& at, Visit visit) const {
     T x[Rows];
     T y[Cols];
 #pragma unroll
-    for (int r = 0; r < Rows; ++r) x[r] = Whole || r * RowStep < rows_left_ ? __ldg(xs + r * RowStep) : T(0);
+    for (int r = 0; r < Rows; ++r)
+      x[r] = Whole || r * RowStep < rows_left_ ? __ldg(at.x + r * RowStep) : T(0);
 #pragma unroll
-    for (int c = 0; c < Cols; ++c) y[c] = Whole || c < cols_left_ ? __ldg(ys + c) : T(0);
+    for (int c = 0; c < Cols; ++c) y[c] = Whole || c < cols_left_ ? __ldg(at.y + c) : T(0);
+    at.x += at.x_step;
+    at.y += at.y_step;
 #pragma unroll
     for (int k = 0; k < kPairs; ++k) visit(k, x[k / Cols], y[k % Cols]);
   }
 
-  KRIG_DEVICE void dot_products(const Array<const T>& a, int a_first, const Array<const T>& b, int b_first,
-                                int count, Values& s) const {
+  KRIG_DEVICE void dot_products(Cursor at, int count, Values& s) const {
     assign(s, 0);
 #pragma unroll 1
-    for (int f = 0; f < count; ++f) {
-      each_pair(a, a_first + f, b, b_first + f, [&](int k, T x, T y) { s[k] += x * y; });
-    }
+    for (int f = 0; f < count; ++f) next(at, [&](int k, T x, T y) { s[k] += x * y; });
   }
 
-  KRIG_DEVICE void squared_distances(const Array<const T>& a, const Array<const T>& b, int first, int count,
-                                     Values& s) const {
+  KRIG_DEVICE void squared_distances(Cursor at, int count, Values& s) const {
     const auto add = [&](int k, T x, T y) { s[k] += (x - y) * (x - y); };
     assign(s, 0);
     if (holds(kPairs - 1)) {
 #pragma unroll 2
-      for (int f = first; f < first + count; ++f) each_pair<true>(a, f, b, f, add);
+      for (int f = 0; f < count; ++f) next<true>(at, add);
     } else {
 #pragma unroll 1
-      for (int f = first; f < first + count; ++f) each_pair(a, f, b, f, add);
+      for (int f = 0; f < count; ++f) next(at, add);
     }
   }
 
@@ -76,10 +83,11 @@ class Tile {
   KRIG_DEVICE void visit_factor(const Program& kernel, const Factor& factor, const Array<const T>& a,
                                 const Array<const T>& b, Visit visit) const {
     Values s;
+    const Cursor at = cursor(a, factor.first, b, factor.partner);
     if (factor.profile == Profile::power) {
-      dot_products(a, factor.first, b, factor.partner, factor.count, s);
+      dot_products(at, factor.count, s);
     } else {
-      squared_distances(a, b, factor.first, factor.count, s);
+      squared_distances(at, factor.count, s);
     }
     Form::profiles(kernel, factor, s, visit);
   }

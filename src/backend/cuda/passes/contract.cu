@@ -21,7 +21,7 @@ struct PairWeights {
   // share(k) is 1, ½ or 0. The dense weight of a pair with no share is not read.
   template <class Pairs, class Share>
   KRIG_DEVICE void load(const Pairs& tile, Size item, Share share, typename Pairs::Values& weights) const {
-    tile.dot_products(u.item(item), 0, v.item(item), 0, u.cols, weights);
+    tile.dot_products(tile.cursor(u.item(item), 0, v.item(item), 0), u.cols, weights);
 #pragma unroll
     for (int k = 0; k < Pairs::kPairs; ++k) {
       const T part = tile.holds(k) ? share(k) : T(0);
@@ -88,19 +88,20 @@ KRIG_DEVICE void add_factor_slots(const Factor& factor, const Pairs& tile, const
     sums.add(factor.slot, by_shape);
   }
   if (factor.profile == Profile::power) return;
+  auto features = tile.cursor(a, factor.first, b, factor.first);
 #pragma unroll 1
   for (int c = 0; c < factor.count; ++c) {
     typename Pairs::Values pulls;
     T sum = 0;
-    tile.each_pair(a, factor.first + c, b, factor.first + c, [&](int k, T x, T y) {
+    tile.next(features, [&](int k, T x, T y) {
       pulls[k] = m[k] * (x - y);
       sum += pulls[k] * (x - y);
     });
     sums.add(factor.slot + 1 + c, sum);
     if (factor.tangent < 0) continue;
     sum = 0;
-    tile.each_pair(a, factor.tangent + c, b, factor.tangent + c,
-                   [&](int k, T x, T y) { sum += pulls[k] * (x - y); });
+    auto tangents = tile.cursor(a, factor.tangent + c, b, factor.tangent + c);
+    tile.next(tangents, [&](int k, T x, T y) { sum += pulls[k] * (x - y); });
     sums.add(factor.slot + 1 + factor.count + c, sum);
   }
 }
@@ -140,11 +141,11 @@ template <class Pairs, class T>
 KRIG_DEVICE void add_point_slopes(const Factor& factor, const Pairs& tile, const Array<const T>& a,
                                   const Array<const T>& b, const typename Pairs::Values& m, WarpSums& sums) {
   const bool is_dot = factor.profile == Profile::power;
+  auto features = tile.cursor(a, factor.first, b, factor.partner);
 #pragma unroll 1
   for (int c = 0; c < factor.count; ++c) {
     T by_column[Pairs::kCols] = {};
-    tile.each_pair(a, factor.first + c, b, factor.partner + c,
-                   [&](int k, T x, T y) { by_column[k % Pairs::kCols] += m[k] * (is_dot ? x : y - x); });
+    tile.next(features, [&](int k, T x, T y) { by_column[k % Pairs::kCols] += m[k] * (is_dot ? x : y - x); });
 #pragma unroll
     for (int j = 0; j < Pairs::kCols; ++j) {
       sums.add((factor.partner + c) * Pairs::kCols + j, (is_dot ? 1.0 : 2.0) * by_column[j]);

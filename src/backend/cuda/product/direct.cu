@@ -96,7 +96,10 @@ __global__ void __launch_bounds__(kPassThreads, Width == kProductWidth ? 2 : Ent
     T sums[Pairs::kRows][Width] = {};
     for (Size first = run; first < min(run + kRun, end); first += kStage) {
       __syncthreads();
-      v.load([&](int j, int c) { return job.v_at<T>(first + j, end, first_column + c); });
+      v.load([&](int j, int c) {
+        return first + j < end && c < columns ? job.v.load<T>(job.v.offset(first + j, first_column + c))
+                                              : T(0);
+      });
       entries.stage(kernel, b, first, end);
       __syncthreads();
       const int points = row < a.rows ? min(end - first, Size{kStage}) : 0;

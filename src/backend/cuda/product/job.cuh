@@ -16,11 +16,6 @@ inline constexpr int kRun = 512;
 struct ProductJob {
   KRIG_DEVICE Size begin() const { return blockIdx.y * share; }
   KRIG_DEVICE Size end(Size points) const { return min(begin() + share, points); }
-  // V's entry, or zero outside the block's share.
-  template <class T>
-  KRIG_DEVICE T v_at(Size j, Size end, Size column) const {
-    return j < end && column < columns ? v.load<T>(v.offset(j, column)) : T(0);
-  }
   KRIG_DEVICE void add(Size i, Size column, double value, bool is_first) const {
     double& entry = target(blockIdx.y, 0, i, column);
     entry = is_first ? value : entry + value;

@@ -63,14 +63,10 @@ KRIG_DEVICE void multiply_split(float* sums, const LeftFragment& left, const Rig
   multiply_tf32(sums, left.high, right.high);
 }
 
-KRIG_DEVICE float squared_norm(const Program& kernel, const Array<const float>& points, Size i, Size end) {
-  float sum = 0;
-#pragma unroll 4
-  for (int f = 0; f < kernel.single_factor.count; ++f) {
-    const float x = feature(kernel, points, i, end, f);
-    sum += x * x;
-  }
-  return sum;
+// Sums over the four lanes that share a row or a column of a fragment.
+KRIG_DEVICE float quad_sum(float value) {
+  value += __shfl_xor_sync(kAllLanes, value, 1);
+  return value + __shfl_xor_sync(kAllLanes, value, 2);
 }
 
 // A stage of b's features and of V, for each group of 8 points, in the order that lanes read them.
@@ -80,27 +76,53 @@ struct TensorStage {
 
   KRIG_DEVICE void load(const Program& kernel, const Array<const float>& b, const ProductJob& job, Size first,
                         Size end) {
+    constexpr int kRounds = kGroups / kPassWarps;
+    constexpr int kRoundPoints = kPassWarps * kMmaSide;
     const int lane = threadIdx.x % kWarp;
+    const int warp = threadIdx.x / kWarp;
     const int g = lane / 4;
     const int t = lane % 4;
-#pragma unroll 1
-    for (int group = threadIdx.x / kWarp; group < kGroups; group += kPassWarps) {
-      const Size j = first + group * kMmaSide;
+    const Size j = first + warp * kMmaSide;
+    const int points = min(end - j, Size{kStage});
+
+    const float* const x = &b(j + g, kernel.single_factor.first + t);
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) {
+      const auto feature_at = [&](int f) {
+        const bool exists = g + round * kRoundPoints < points && t + f < kernel.single_factor.count;
+        return exists ? __ldg(x + round * kRoundPoints + f * b.ld) : 0.0F;
+      };
+      float norm = 0;
 #pragma unroll
       for (int d = 0; d < Depth; ++d) {
-        const int f = d * kMmaSide + t;
-        features[group][d][lane] =
-            RightFragment::of(feature(kernel, b, j + g, end, f), feature(kernel, b, j + g, end, f + 4));
+        const float pair[] = {feature_at(d * kMmaSide), feature_at(d * kMmaSide + 4)};
+        features[warp + round * kPassWarps][d][lane] = RightFragment::of(pair[0], pair[1]);
+        norm += pair[0] * pair[0] + pair[1] * pair[1];
       }
-      // Points are taken in the order 0 2 4 6 1 3 5 7, so that a lane's results are its next left operand.
+      norm = quad_sum(norm);
+      if (t == 0) norms[warp * kMmaSide + round * kRoundPoints + g] = norm;
+    }
+
+    // Points are taken in the order 0 2 4 6 1 3 5 7, so that a lane's results are its next left operand.
+    const auto load_v = [&](const auto* values) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const Size column = Size{blockIdx.z} * kProductWidth + half * kMmaSide + g;
-        v[group][half][lane] = RightFragment::of(job.v_at<float>(j + 2 * t, end, column),
-                                                 job.v_at<float>(j + 2 * t + 1, end, column));
+        const auto* const own = values + j + 2 * t + column * job.v.col_step;
+        const int left = column < job.columns ? points - 2 * t : 0;
+        const auto at = [&](int k) { return k < left ? static_cast<float>(__ldg(own + k)) : 0.0F; };
+#pragma unroll
+        for (int round = 0; round < kRounds; ++round) {
+          v[warp + round * kPassWarps][half][lane] =
+              RightFragment::of(at(round * kRoundPoints), at(round * kRoundPoints + 1));
+        }
       }
+    };
+    if (job.v.is_float) {
+      load_v(static_cast<const float*>(job.v.data));
+    } else {
+      load_v(static_cast<const double*>(job.v.data));
     }
-    if (threadIdx.x < kStage) norms[threadIdx.x] = squared_norm(kernel, b, first + threadIdx.x, end);
   }
 
   RightFragment features[kGroups][Depth][kWarp];
@@ -122,8 +144,7 @@ struct TensorRows {
         doubled[r / 2][e / 2].set(e % 2 * 2 + r % 2, -2 * x);
         norm += x * x;
       }
-      norm += __shfl_xor_sync(kAllLanes, norm, 1);
-      norms[r] = norm + __shfl_xor_sync(kAllLanes, norm, 2);
+      norms[r] = quad_sum(norm);
     }
   }
 
@@ -180,7 +201,8 @@ __global__ void __launch_bounds__(kPassThreads, 3)
           rows.expand(stage, group, lane, s);
         } else {
           const Tile<float, 2 * Strips, 2, kMmaSide> tile(row, first + group * kMmaSide + 2 * t, a.rows, end);
-          tile.squared_distances(a, b, kernel.single_factor.first, kernel.single_factor.count, s);
+          const Factor& factor = kernel.single_factor;
+          tile.squared_distances(tile.cursor(a, factor.first, b, factor.first), factor.count, s);
           __syncwarp();
         }
         const RightFragment v[2] = {stage.v[group][0][lane], stage.v[group][1][lane]};
