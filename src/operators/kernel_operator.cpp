@@ -1,0 +1,36 @@
+#include "operators/kernel_operator.hpp"
+
+namespace krig::detail {
+
+void KernelOperator::multiply_rows(Size first, const View& v, const View& out) const {
+  kernel_->product(features_.row_range(first, out.rows), features_, v, out);
+  if (noise_.empty()) return;
+  backend().combine(1, noise_.row_range(first, out.rows), v.row_range(first, out.rows), 1, out);
+}
+
+void KernelOperator::diagonal(const View& out) const {
+  kernel_->diagonal(features_, out);
+  if (!noise_.empty()) add(backend(), 1, noise_, out);
+}
+
+void KernelOperator::fill_lower(const View& out) const {
+  if (!noise_.empty()) return kernel_->fill_lower(features_, noise_, out);
+  kernel_->fill_lower(features_, filled(backend(), real(), size(), 1, 0), out);
+}
+
+void KernelOperator::fill_columns(Size first, const View& out) const {
+  kernel_->fill(features_, features_.row_range(first, out.cols), out);
+  if (noise_.empty()) return;
+  add(backend(), 1, noise_.row_range(first, out.cols).t(), out.row_range(first, out.cols).diagonal());
+}
+
+void KernelOperator::contract(const Weights& weights, const View& sums) const {
+  kernel_->contract_parameters(features_, features_, weights, Pairs::all, sums);
+}
+
+void KernelOperator::contract_panel(Size first, Size width, const Weights& panel, const View& sums) const {
+  kernel_->contract_parameters(features_.row_range(0, first + width), features_.row_range(first, width),
+                               panel, Pairs::upper, sums);
+}
+
+}  // namespace krig::detail
