@@ -1,5 +1,6 @@
 #pragma once
 
+#include "krig/acquisition.hpp"
 #include "krig/columns.hpp"
 #include "krig/diagnostics.hpp"
 #include "krig/errors.hpp"
