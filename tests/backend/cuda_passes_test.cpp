@@ -154,6 +154,35 @@ TEST_P(CudaPasses, ProductKeepsLongSumsInDouble) {
   EXPECT_NEAR(sum / 1.5 - 0x1p40, static_cast<double>(m - 1) * (1 + 0x1p-10), kLongestShortSum + 1);
 }
 
+// A sample of rows is compared, among them the first and the last. The simulator has few processors, so its
+// products use symmetry from a few thousand points on.
+TEST_P(CudaPasses, ProductOfPointsWithThemselvesTakesHalfTheEntries) {
+  const Size height = real() == Real::f64 ? 256 : 512;
+  const auto check = [&](const KernelCase& kernel, Size n, Real type) {
+    const HostMatrix x = kernel.features(n, 1);
+    const HostMatrix v = random_matrix(n, 1, 2);
+    Backend& gpu = detail::cuda_backend();
+    const Padded points(gpu, real(), x);
+    const Padded out(gpu, type, HostMatrix(n, 1, NAN));
+    gpu.kernel_product(DeviceProgram(gpu, kernel), points, points, Padded(gpu, type, v), out);
+    const HostMatrix all = result_of(out);
+    HostMatrix sample(301, x.cols);
+    HostMatrix sums(sample.rows, 1);
+    for (Size k = 0; k < sample.rows; ++k) {
+      const Size i = k * (n - 1) / (sample.rows - 1);
+      for (Size f = 0; f < x.cols; ++f) sample(k, f) = x(i, f);
+      sums(k, 0) = all(i, 0);
+    }
+    EXPECT_TRUE(agree(sums, product(detail::cpu_backend(), kernel, sample, x, v, type),
+                      tolerance(GetParam(), growth(n))))
+        << kernel << ", " << n;
+  };
+  const Size scale = is_simulated() ? 1 : 12;
+  check(lone_factor(detail::Profile::matern52, 5), 7 * height * scale + 3, Real::f64);
+  // Each group is then more than one tile high.
+  if (real() == Real::f64) check(lone_factor(detail::Profile::matern12, 1), 14 * height * scale + 65, real());
+}
+
 // Wide float32 products of one smooth factor take the tensor cores.
 TEST_P(CudaPasses, ProductOnTensorCores) {
   using enum detail::Profile;

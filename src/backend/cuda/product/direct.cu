@@ -1,86 +1,11 @@
 // K(a, b) V with entries from direct differences. Each thread keeps the sums of a few rows in registers.
 
-#include "backend/cuda/product/job.cuh"
+#include "backend/cuda/product/entries.cuh"
 
 namespace krig::detail::cuda {
 namespace {
 
-constexpr int kResidentFeatures = 8;
-// With fewer features, padding to kResidentFeatures costs more than streaming them.
-constexpr int kLeastResidentFeatures = 4;
 constexpr int kNarrowWidth = 4;
-
-template <class T>
-using ProductTile = Tile<T, kTileRows<T>, kTileCols, kPassThreads>;
-
-// Height numbers for each point of a stage, in groups that a thread reads with vector loads.
-template <class T, int Height>
-struct Staged {
-  struct alignas(16) Group {
-    T of[kTileCols];
-  };
-  // Sets all to source(point, number). The whole block must call it.
-  template <class Source>
-  KRIG_DEVICE void load(Source source) {
-#pragma unroll 2
-    for (unsigned e = threadIdx.x; e < Height * kStage; e += kPassThreads) {
-      const unsigned j = e % kStage;
-      groups[e / kStage][j / kTileCols].of[j % kTileCols] = source(j, e / kStage);
-    }
-  }
-  Group groups[Height][kStage / kTileCols];
-};
-
-// Entries of any kernel.
-template <class T>
-struct StreamedEntries {
-  static constexpr int kLeastBlocks = AnyExpression::kLeastBlocks;
-  KRIG_DEVICE StreamedEntries(const Program&, const Array<const T>&, Size) {}
-  static KRIG_DEVICE double scale(const Program&) { return 1; }
-  KRIG_DEVICE void stage(const Program&, const Array<const T>&, Size, Size) {}
-  KRIG_DEVICE void compute(const Program& kernel, const Array<const T>& a, const Array<const T>& b,
-                           const ProductTile<T>& tile, int, typename ProductTile<T>::Values& values) const {
-    tile.template kernel_values<AnyExpression>(kernel, a, b, values);
-  }
-};
-
-// Entries of one factor with few features: a's stay in registers, and b's pass through shared memory.
-template <class T, class Form>
-class ResidentEntries {
- public:
-  static constexpr int kLeastBlocks = Form::kLeastBlocks;
-  KRIG_DEVICE ResidentEntries(const Program& kernel, const Array<const T>& a, Size row) {
-#pragma unroll
-    for (int k = 0; k < kResidentFeatures * kTileRows<T>; ++k) {
-      own_[k] = feature(kernel, a, row + k % kTileRows<T> * kPassThreads, a.rows, k / kTileRows<T>);
-    }
-  }
-  static KRIG_DEVICE double scale(const Program& kernel) { return kernel.single_coefficient; }
-  KRIG_DEVICE void stage(const Program& kernel, const Array<const T>& b, Size first, Size end) {
-    others().load([&](int j, int f) { return feature(kernel, b, first + j, end, f); });
-  }
-  KRIG_DEVICE void compute(const Program&, const Array<const T>&, const Array<const T>&,
-                           const ProductTile<T>&, int group, typename ProductTile<T>::Values& values) const {
-    typename ProductTile<T>::Values s = {};
-#pragma unroll
-    for (int f = 0; f < kResidentFeatures; ++f) {
-      const auto other = others().groups[f][group];
-#pragma unroll
-      for (int k = 0; k < ProductTile<T>::kPairs; ++k) {
-        const T difference = own_[f * kTileRows<T> + k / kTileCols] - other.of[k % kTileCols];
-        s[k] += difference * difference;
-      }
-    }
-    visit_profile<Form::kProfile>(s, [&](int k, const ProfileAt<T>& at) { values[k] = at.value; });
-  }
-
- private:
-  static KRIG_DEVICE Staged<T, kResidentFeatures>& others() {
-    __shared__ Staged<T, kResidentFeatures> staged;
-    return staged;
-  }
-  T own_[kResidentFeatures * kTileRows<T>];
-};
 
 template <class T, int Width, class Entries>
 __global__ void __launch_bounds__(kPassThreads, Width == kProductWidth ? 2 : Entries::kLeastBlocks)
@@ -141,17 +66,10 @@ void multiply_with(Context& context, const Program& kernel, const View& a, const
 
 void multiply_columns(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
                       const View& out) {
+  if (symmetric_product(context, kernel, a, b, v, out)) return;
   if (out.cols > kNarrowWidth && tensor_product(context, kernel, a, b, v, out)) return;
-  with_type(a.real, [&]<class T>(T) {
-    const int features = kernel.is_single ? kernel.single_factor.count : 0;
-    const auto resident = [&]<class Form>(Form) {
-      multiply_with<T, ResidentEntries<T, Form>>(context, kernel, a, b, v, out);
-    };
-    if (features >= kLeastResidentFeatures && features <= kResidentFeatures &&
-        with_single_factor(kernel, resident)) {
-      return;
-    }
-    multiply_with<T, StreamedEntries<T>>(context, kernel, a, b, v, out);
+  with_type_and_entries(a.real, kernel, [&]<class T, class Entries>(T, std::type_identity<Entries>) {
+    multiply_with<T, Entries>(context, kernel, a, b, v, out);
   });
 }
 

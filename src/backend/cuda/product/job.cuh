@@ -10,6 +10,8 @@ inline constexpr int kProductWidth = 16;
 inline constexpr int kStage = 64;
 // The terms that are summed in the features' precision before they join a sum in double.
 inline constexpr int kRun = 512;
+// Enough that the last wave of blocks is a small share of the work.
+inline constexpr Size kProductBlocksPerProcessor = 24;
 
 // A block takes some rows of a (blockIdx.x), `share` points of b (blockIdx.y) and some columns of V
 // (blockIdx.z).
@@ -57,12 +59,11 @@ template <class T>
 void run_product(Context& context, void (*pass)(Program, Array<const T>, Array<const T>, ProductJob),
                  int height, int width, const Program& kernel, const View& a, const View& b, const View& v,
                  const View& out) {
-  constexpr Size kBlocksPerProcessor = 24;
   constexpr Size kLeastShare = 16;
   const Size row_blocks = ceil_div(out.rows, height);
   const Size groups = ceil_div(out.cols, width);
-  const Size wanted =
-      std::min(ceil_div(kBlocksPerProcessor * context.multiprocessors(), row_blocks * groups), kGridLimit);
+  const Size wanted = std::min(
+      ceil_div(kProductBlocksPerProcessor * context.multiprocessors(), row_blocks * groups), kGridLimit);
   const Size share = round_up(ceil_div(b.rows, wanted), kLeastShare);
   const Size parts = ceil_div(b.rows, share);
   SplitSum sum(context, parts, out, false);
@@ -71,7 +72,9 @@ void run_product(Context& context, void (*pass)(Program, Array<const T>, Array<c
   sum.finish();
 }
 
-// Does the product on tensor cores if it suits them, and says whether it did.
+// Each does the product if it suits: from half of K's entries, or on tensor cores. It says whether it did.
+bool symmetric_product(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
+                       const View& out);
 bool tensor_product(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
                     const View& out);
 
