@@ -1,9 +1,10 @@
 // Opening a GPU, and the limits of its memory, grids and indices.
 
-#include <dlfcn.h>
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include <cmath>
+#include <memory>
 #include <thread>
 
 #include "backend/cuda_support.hpp"
@@ -17,12 +18,6 @@ using detail::cuda_backend;
 using detail::DeviceMatrix;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
-
-// A function of the simulator's CUDA runtime, as a program with CUDA code of its own would call it.
-template <class... Arguments>
-int call_runtime(const char* name, Arguments... arguments) {
-  return reinterpret_cast<int (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name))(arguments...);
-}
 
 // Every operation that takes a matrix, on `storage`, which is 2n × n.
 HostMatrix work_in(Backend& backend, const View& storage) {
@@ -190,29 +185,41 @@ TEST(CudaLimits, BatchesOutnumberAGridsSide) {
   EXPECT_TRUE(agree(work(cuda_backend()), work(detail::cpu_backend()), tolerance(Precision::float64)));
 }
 
+// The simulator fills all that it allocates, so it gets untouched host pages, which it takes as pinned.
+std::shared_ptr<void> sparse_memory(Backend& gpu, std::size_t bytes) {
+  if (!is_simulated())
+    return {gpu.allocate(bytes), [&gpu, bytes](void* memory) { gpu.release(memory, bytes); }};
+  void* pages =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) return nullptr;
+  EXPECT_EQ(call_runtime("cudaHostRegister", pages, bytes, 0U), 0);
+  return {pages, [bytes](void* memory) {
+            call_runtime("cudaHostUnregister", memory);
+            munmap(memory, bytes);
+          }};
+}
+
 // A small matrix whose columns are so far apart that the last ones start beyond entry 2³¹.
 TEST(CudaLimits, OffsetsOutgrow32Bits) {
   KRIG_SKIP_WITHOUT_GPU();
   constexpr Size kOrder = 130;
   constexpr Size kStep = (Size{1} << 24) + 64;
-  constexpr Size kEntries = (kOrder - 1) * kStep + 2 * kOrder;
-  constexpr std::size_t kNeeded = kEntries * sizeof(float) + (std::size_t{1} << 30);
-  if (is_simulated() && !is_rerun()) {
-    if (detail::cpu_backend().available_memory() < kNeeded)
-      GTEST_SKIP() << "the simulator needs 10 GB for this";
-    return (void)rerun_with("GPUSIM_MEMORY=" + std::to_string(2 * kNeeded));
-  }
+  constexpr Size kLongColumn = 2100;
+  constexpr std::size_t kBytes = ((kOrder - 1) * kStep + kLongColumn) * sizeof(float);
   Backend& gpu = cuda_backend();
-  if (gpu.available_memory() < kNeeded) GTEST_SKIP() << "this needs 10 GB on the GPU";
-  const DeviceMatrix space(gpu, Real::f32, kEntries);
-  EXPECT_TRUE(matches_the_cpu(gpu, {space.data, Real::f32, 2 * kOrder, kOrder, kStep}));
+  if (!is_simulated() && gpu.available_memory() < kBytes + (1U << 30)) {
+    GTEST_SKIP() << "this needs 10 GB on the GPU";
+  }
+  const std::shared_ptr<void> space = sparse_memory(gpu, kBytes);
+  if (space == nullptr) GTEST_SKIP() << "this system does not overcommit address space";
+  EXPECT_TRUE(matches_the_cpu(gpu, {space.get(), Real::f32, 2 * kOrder, kOrder, kStep}));
   // The one-block kernels, and copies whose pitch is too large for a single call.
-  EXPECT_TRUE(matches_the_cpu(gpu, {space.data, Real::f32, 66, 33, 4 * kStep}));
-  const View pair{space.data, Real::f32, 3, 2, (kOrder - 1) * kStep};
-  HostMatrix back(3, 2);
-  gpu.upload(random_matrix(3, 2, 1).view(), pair);
+  EXPECT_TRUE(matches_the_cpu(gpu, {space.get(), Real::f32, 66, 33, 4 * kStep}));
+  const View pair{space.get(), Real::f32, kLongColumn, 2, (kOrder - 1) * kStep};
+  HostMatrix back(kLongColumn, 2);
+  gpu.upload(random_matrix(kLongColumn, 2, 1).view(), pair);
   detail::download(gpu, {{pair, back.view()}});
-  EXPECT_EQ(back, random_matrix(3, 2, 1));
+  EXPECT_EQ(back, random_matrix(kLongColumn, 2, 1));
 }
 
 }  // namespace

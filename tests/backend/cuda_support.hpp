@@ -7,7 +7,7 @@
 
 #include "backend/programs.hpp"
 #include "backend/select.hpp"
-#include "support/devices.hpp"
+#include "support/simulator.hpp"
 
 namespace krig::test {
 
@@ -35,19 +35,5 @@ class CudaParity : public ::testing::TestWithParam<Precision> {
 #define KRIG_IN_BOTH_PRECISIONS(Suite)                                                         \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(Precision::float64, Precision::float32), \
                            [](const auto& test) { return to_string(test.param); })
-
-// gpusim, a simulator of CUDA, counts calls and can pose as other hardware.
-bool is_simulated();
-// The total of the simulator's counters whose names start with `prefix`.
-unsigned long simulator_count(const char* prefix);
-
-#define KRIG_SKIP_WITHOUT_SIMULATOR()                                     \
-  if (!::krig::test::is_simulated()) GTEST_SKIP() << "this needs gpusim"; \
-  if (!::krig::test::is_rerun()) KRIG_SKIP_WITHOUT_GPU()
-
-// Runs the current test again in a new process, with settings such as "GPUSIM_DEVICES=2", and expects it to
-// pass. Returns what it printed.
-std::string rerun_with(const std::string& settings);
-bool is_rerun();
 
 }  // namespace krig::test

@@ -16,6 +16,8 @@ namespace {
 
 // A smaller request fails only because the device is full, not because the pool is fragmented.
 constexpr std::size_t kWorthRetrying = std::size_t{1} << 20;
+// A larger block goes back to the pool at once, so that holding chores back does not raise the peak.
+constexpr std::size_t kLargestLateRelease = std::size_t{4} << 20;
 
 bool is_forked_child = false;
 
@@ -95,7 +97,8 @@ std::unique_lock<std::recursive_mutex> Context::acquire() {
   return std::unique_lock(mutex_);
 }
 
-std::size_t Context::available_memory() const {
+std::size_t Context::available_memory() {
+  launch_chores();
   std::size_t unclaimed = 0;
   std::size_t total = 0;
   std::uint64_t reserved = 0;
@@ -127,14 +130,43 @@ void* Context::allocate(std::size_t bytes) {
   throw out_of_memory("cuda:" + std::to_string(index_), bytes, available_memory());
 }
 
-void Context::release(void* memory) noexcept {
-  // This fails only at exit, or after a fault that the next operation reports.
-  if (memory != nullptr) cudaFreeAsync(memory, stream_);
+// Freeing fails only at exit, or after a fault that the next operation reports.
+void Context::release(void* memory, std::size_t bytes) noexcept {
+  if (memory == nullptr) return;
+  if (chores_.count > 0 && bytes <= kLargestLateRelease && release_count_ < releases_.size()) {
+    releases_[release_count_++] = memory;
+    return;
+  }
+  queue_chores();
+  cudaFreeAsync(memory, stream_);
 }
 
-void Context::wait() { check(cudaStreamSynchronize(stream_), "running queued work"); }
+void Context::hold_back(const Chore& chore) {
+  if (chores_.count == ChoreList::kCapacity) launch_chores();
+  chores_.chores[chores_.count++] = chore;
+}
+
+void Context::queue_chores() noexcept {
+  if (chores_.count == 0) return;
+  if (const cudaError_t status = run_chores(chores_, stream_); status != cudaSuccess) lost_chores_ = status;
+  chores_.count = 0;
+  while (release_count_ > 0) cudaFreeAsync(releases_[--release_count_], stream_);
+}
+
+void Context::launch_chores() {
+  queue_chores();
+  check(lost_chores_, "launching a kernel");
+}
+
+cudaStream_t Context::stream() {
+  launch_chores();
+  return stream_;
+}
+
+void Context::wait() { check(cudaStreamSynchronize(stream()), "running queued work"); }
 
 cublasHandle_t Context::blas() {
+  launch_chores();
   if (blas_ == nullptr) {
     cublasHandle_t handle = nullptr;
     check(cublasCreate(&handle), "starting cuBLAS");
@@ -147,6 +179,7 @@ cublasHandle_t Context::blas() {
 }
 
 cusolverDnHandle_t Context::solver() {
+  launch_chores();
   if (solver_ == nullptr) {
     cusolverDnHandle_t handle = nullptr;
     check(cusolverDnCreate(&handle), "starting cuSOLVER");

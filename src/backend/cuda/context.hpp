@@ -2,10 +2,11 @@
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 
-#include "core/view.hpp"
+#include "backend/cuda/chore.hpp"
 
 struct cublasContext;
 struct cusolverDnContext;
@@ -53,13 +54,15 @@ class Context {
   Size multiprocessors() const { return multiprocessors_; }
   std::size_t largest_pitch() const { return largest_pitch_; }
   bool has_tf32() const { return has_tf32_; }
-  cudaStream_t stream() const { return stream_; }
 
   // These need a Lock.
-  std::size_t available_memory() const;
+  std::size_t available_memory();
   void* allocate(std::size_t bytes);
-  void release(void* memory) noexcept;
+  void release(void* memory, std::size_t bytes) noexcept;
+  void hold_back(const Chore& chore);
   void wait();
+  // Each of these three first launches the chores, so that what the caller queues comes after them.
+  cudaStream_t stream();
   cublasContext* blas();
   cusolverDnContext* solver();
   // Pageable memory for cuSOLVER, which stays valid while work that uses it is queued.
@@ -67,6 +70,8 @@ class Context {
 
  private:
   std::unique_lock<std::recursive_mutex> acquire();
+  void queue_chores() noexcept;
+  void launch_chores();
 
   int index_;
   std::size_t total_memory_;
@@ -80,6 +85,12 @@ class Context {
   cusolverDnContext* solver_ = nullptr;
   void* host_workspace_ = nullptr;
   std::size_t host_workspace_bytes_ = 0;
+  ChoreList chores_;
+  // Chores may be any caller's, so once some have failed to launch, no later result can be trusted.
+  cudaError_t lost_chores_ = cudaSuccess;
+  // Released memory that the chores may still use.
+  std::array<void*, 32> releases_{};
+  std::size_t release_count_ = 0;
 };
 
 // Pooled memory for the length of one operation. It is null for a count of 0.
@@ -87,14 +98,15 @@ template <class T>
 class Scratch {
  public:
   Scratch(Context& context, Size count)
-      : context_(context), data_(static_cast<T*>(context.allocate(count * sizeof(T)))) {}
+      : context_(context), bytes_(count * sizeof(T)), data_(static_cast<T*>(context.allocate(bytes_))) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { context_.release(data_); }
+  ~Scratch() { context_.release(data_, bytes_); }
   T* data() const { return data_; }
 
  private:
   Context& context_;
+  std::size_t bytes_;
   T* data_;
 };
 

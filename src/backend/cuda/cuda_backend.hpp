@@ -16,9 +16,9 @@ class CudaBackend final : public Backend {
   std::size_t available_memory() const override { return locked(&Context::available_memory); }
 
   void* allocate(std::size_t bytes) override { return locked(&Context::allocate, bytes); }
-  void release(void* memory, std::size_t /*bytes*/) noexcept override {
+  void release(void* memory, std::size_t bytes) noexcept override {
     try {
-      locked(&Context::release, memory);
+      locked(&Context::release, memory, bytes);
     } catch (const std::exception&) {
       // CUDA has unloaded, or this is a forked child; either way the memory is gone.
     }
@@ -82,9 +82,10 @@ class CudaBackend final : public Backend {
   }
   void with_stream(const std::function<void(void*)>& launch) override {
     const Context::Lock lock(context_);
+    cudaStream_t stream = context_.stream();
     // A <<<>>> launch reports only through the last error, so an older one must be cleared first.
     cudaGetLastError();
-    launch(context_.stream());
+    launch(stream);
     check(cudaGetLastError(), "launching a user's kernel");
   }
 

@@ -40,6 +40,10 @@ void gemm(Context& context, double alpha, const View& a, const View& b, double b
   if (c.transposed) return gemm(context, alpha, b.t(), a.t(), beta, c.t());
   const Size inner = a.logical_cols();
   if (inner == 0) return combine(context, 0, {}, {}, beta, c);
+  if (Chore::suits(c, inner)) {
+    const Chore chore(alpha, logical_block(a, 0, 0, c.rows, 1), logical_block(b, 0, 0, 1, c.cols), beta, c);
+    return context.hold_back(chore.summed(inner, Operand(a).col_step, Operand(b).row_step));
+  }
   with_type(c.real, [&]<class T>(T) {
     const T scale = static_cast<T>(alpha);
     const T keep = static_cast<T>(beta);
@@ -108,9 +112,9 @@ void symmetric_eigen(Context& context, const View& a, const View& values) {
                          context.host_workspace(host_bytes), host_bytes, device_info.data()),
         "calling syevd");
   int info = 0;
-  // A copy to pageable memory returns only when it is done.
   check(cudaMemcpyAsync(&info, device_info.data(), sizeof info, cudaMemcpyDeviceToHost, context.stream()),
         "running syevd");
+  context.wait();
   if (info != 0) {
     throw NotConverged("the eigenvalues of a matrix of " + std::to_string(a.rows) +
                        " rows did not converge (syevd gave info " + std::to_string(info) + ")");

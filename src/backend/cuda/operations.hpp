@@ -43,9 +43,6 @@ void contract_parameters(Context& context, const Program& kernel, const View& a,
 void contract_points(Context& context, const Program& kernel, const View& a, const View& b,
                      const Weights& weights, const View& out);
 
-// The distance between items, which is 0 for one item that stands for all.
-inline Size item_step(const View& view) { return view.batch > 1 ? view.stride : 0; }
-
 // A block of the matrix that a view stands for, after any transposing.
 inline View logical_block(const View& view, Size row, Size col, Size rows, Size cols) {
   return view.transposed ? view.block(col, row, cols, rows) : view.block(row, col, rows, cols);

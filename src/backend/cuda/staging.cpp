@@ -63,10 +63,12 @@ View Staging::reserve(const View& device, Size& used) {
   return staged;
 }
 
-void Staging::queue_copy(const View& from, const View& to, cudaMemcpyKind kind) {
+void Staging::queue_copy(const View& from, const View& to) {
+  if (Chore::suits(to)) return context_.hold_back({1, from, {}, 0, to});
   const std::size_t unit = size_of(from.real);
   const std::size_t column = from.rows * unit;
   const Size widest = std::max(from.ld, to.ld);
+  const cudaMemcpyKind kind = cudaMemcpyDefault;
   cudaStream_t stream = context_.stream();
   if (from.cols == 1 || widest == from.rows) {
     check(cudaMemcpyAsync(to.data, from.data, column * from.cols, kind, stream), "copying");
@@ -75,7 +77,7 @@ void Staging::queue_copy(const View& from, const View& to, cudaMemcpyKind kind) 
         cudaMemcpy2DAsync(to.data, to.ld * unit, from.data, from.ld * unit, column, from.cols, kind, stream),
         "copying");
   } else {  // Columns that are gigabytes apart are few
-    for (Size j = 0; j < from.cols; ++j) queue_copy(from.col_range(j, 1), to.col_range(j, 1), kind);
+    for (Size j = 0; j < from.cols; ++j) queue_copy(from.col_range(j, 1), to.col_range(j, 1));
   }
 }
 
@@ -87,7 +89,7 @@ void Staging::upload(const View& host, const View& device) {
     }
     const View staged = reserve(to, used_);
     convert_on_host(from, staged);
-    queue_copy(staged, to, cudaMemcpyHostToDevice);
+    queue_copy(staged, to);
   });
 }
 
@@ -110,7 +112,7 @@ void Staging::download(std::span<const Transfer> transfers) {
         filled = 0;
       }
       arriving_.push_back({reserve(from, filled), to});
-      queue_copy(from, arriving_.back().device, cudaMemcpyDeviceToHost);
+      queue_copy(from, arriving_.back().device);
     });
   }
   deliver();

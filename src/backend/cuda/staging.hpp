@@ -21,7 +21,7 @@ class Staging {
 
  private:
   View reserve(const View& device, Size& used);
-  void queue_copy(const View& from, const View& to, cudaMemcpyKind kind);
+  void queue_copy(const View& from, const View& to);
   void deliver();
 
   Context& context_;

@@ -77,6 +77,7 @@ Size sweep_budget(const Context& context) { return kSweepBlocksPerProcessor * co
 
 void combine(Context& context, double alpha, const View& a, const View& b, double beta, const View& out) {
   if (out.empty()) return;
+  if (Chore::suits(out)) return context.hold_back({alpha, a, b, beta, out});
   // Eight columns to a block let a transposed operand use all of each sector that it reads.
   const bool transposes = (a.transposed || b.transposed) && out.cols > 1;
   const int x = covering_power(out.rows, transposes ? kWarp : kSweepThreads);
@@ -92,6 +93,10 @@ void column_dots(Context& context, double alpha, const View& a, const View& b, d
   if (out.empty()) return;
   const Size rows = a.logical_rows();
   const Size cols = out.rows;
+  if (a.real == b.real && Chore::suits(out, rows)) {
+    const Chore chore(alpha, a.t(), b.t(), beta, out);
+    return context.hold_back(chore.summed(rows, Operand(a).row_step, Operand(b).row_step));
+  }
   const int x = covering_power(ceil_div(rows, 4), kSweepThreads);
   const int y = covering_power(cols, kSweepThreads / x);
   const Launch shape{grid_within(sweep_budget(context), ceil_div(cols, y), ceil_div(rows, kDotRowsPerBlock)),
@@ -107,6 +112,11 @@ void column_dots(Context& context, double alpha, const View& a, const View& b, d
 void sum_parts(Context& context, double alpha, const double* parts, Size count, double beta,
                const View& out) {
   const Size entries = out.rows * out.cols * out.batch;
+  if (Chore::suits(out, count)) {
+    const View first{const_cast<double*>(parts), Real::f64, out.rows, out.cols, out.rows, out.batch,
+                     out.rows * out.cols};
+    return context.hold_back(Chore(alpha, first, {}, beta, out).summed(count, entries, 0));
+  }
   const int y = covering_power(ceil_div(count, 8), kSweepThreads / covering_power(entries, 4));
   const int x = covering_power(entries, kSweepThreads / y);
   launch(context, add_parts, {grid_within(sweep_budget(context), ceil_div(entries, x), 1), dim3(x, y)}, alpha,

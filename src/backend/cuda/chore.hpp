@@ -1,0 +1,67 @@
+#pragma once
+
+// A small operation costs far less than its launch or its copy. So such operations are held back, and one
+// block runs them in order when something else needs the stream. It reads and writes pinned memory directly.
+
+#include <cuda_runtime_api.h>
+
+#include "backend/cuda/operand.hpp"
+
+namespace krig::detail::cuda {
+
+// out_ij = alpha Σ_k a_ijk b_ijk + beta out_ij for each item, summed in double: a copy, an elementwise
+// product, dot products or a matrix product. In a sum, a and b have one precision, and only b may be ones.
+struct Chore {
+  static constexpr Size kMostEntries = 4096;
+  static constexpr Size kMostProducts = 16384;
+
+  static bool suits(const View& out, Size depth = 1) {
+    const Size entries = out.rows * out.cols * out.batch;
+    return entries <= kMostEntries && depth > 0 && entries * depth <= kMostProducts;
+  }
+
+  Chore() = default;
+  // `out` must suit, and not be empty or transposed. Between doubles a plain copy keeps the bits.
+  Chore(double scale, const Operand& left, const Operand& right, double keep, const View& target)
+      : alpha(scale),
+        beta(keep),
+        a(left),
+        b(right),
+        out(target),
+        rows(static_cast<int>(target.rows)),
+        cols(static_cast<int>(target.cols)),
+        entries(static_cast<int>(target.rows * target.cols * target.batch)) {}
+
+  Chore summed(Size terms, Size left_step, Size right_step) const {
+    Chore result = *this;
+    result.depth = static_cast<int>(terms);
+    result.a_step = left_step;
+    result.b_step = right_step;
+    return result;
+  }
+
+  double alpha = 0;
+  double beta = 0;
+  Operand a;
+  Operand b;
+  Operand out;
+  Size a_step = 0;  // From one k to the next
+  Size b_step = 0;
+  int rows = 0;
+  int cols = 0;
+  int entries = 0;
+  int depth = 1;
+  int sharers = 1;  // The threads that share each sum; set by the launch
+};
+
+// It is a kernel's argument, so it must stay under 4 KB.
+struct ChoreList {
+  static constexpr int kCapacity = 16;
+  int count = 0;
+  Chore chores[kCapacity];
+};
+
+// dense/chores.cu
+cudaError_t run_chores(ChoreList& list, cudaStream_t stream);
+
+}  // namespace krig::detail::cuda

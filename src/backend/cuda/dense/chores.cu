@@ -1,0 +1,103 @@
+#include "backend/cuda/device.cuh"
+
+namespace krig::detail::cuda {
+namespace {
+
+constexpr int kChoreThreads = 1024;
+constexpr int kEntriesPerThread = Chore::kMostEntries / kChoreThreads;
+
+struct ChoreEntry {
+  KRIG_DEVICE ChoreEntry(const Chore& chore, unsigned entry)
+      : i(entry % chore.rows), j(entry / chore.rows % chore.cols), item(entry / chore.rows / chore.cols) {}
+  KRIG_DEVICE Size in(const Operand& operand) const { return operand.offset(i, j, item); }
+  unsigned i;
+  unsigned j;
+  unsigned item;
+};
+
+// All loads come before the first store, so a thread waits for the host's memory once.
+KRIG_DEVICE void multiply_entries(const Chore& chore) {
+  double values[kEntriesPerThread];
+  Size targets[kEntriesPerThread];
+#pragma unroll
+  for (int r = 0; r < kEntriesPerThread; ++r) {
+    if (threadIdx.x + r * blockDim.x >= chore.entries) break;
+    const ChoreEntry entry(chore, threadIdx.x + r * blockDim.x);
+    targets[r] = entry.in(chore.out);
+    values[r] = chore.a.load(entry.in(chore.a));
+    if (chore.alpha != 1) values[r] *= chore.alpha;
+    if (chore.b.data != nullptr) values[r] *= chore.b.load(entry.in(chore.b));
+  }
+#pragma unroll
+  for (int r = 0; r < kEntriesPerThread; ++r) {
+    if (threadIdx.x + r * blockDim.x >= chore.entries) break;
+    chore.out.update(targets[r], values[r], chore.beta);
+  }
+}
+
+template <class T>
+KRIG_DEVICE double share_of_sum(const Chore& chore, const ChoreEntry& entry, int place) {
+  const T* const a = static_cast<const T*>(chore.a.data) + entry.in(chore.a);
+  const T* const b = static_cast<const T*>(chore.b.data);
+  const Size b_first = entry.in(chore.b);
+  double sum = 0;
+#pragma unroll 4
+  for (int k = place; k < chore.depth; k += chore.sharers) {
+    sum += double{a[k * chore.a_step]} * (b == nullptr ? T(1) : b[b_first + k * chore.b_step]);
+  }
+  return sum;
+}
+
+// Neighbouring threads share a sum. Its order depends on the chore alone, not on the size of the block.
+KRIG_DEVICE void sum_products(const Chore& chore) {
+  __shared__ double of_warp[kChoreThreads / kWarp];
+  const int place = threadIdx.x % chore.sharers;
+  for (int first = 0; first < chore.entries; first += blockDim.x / chore.sharers) {
+    const unsigned number = first + threadIdx.x / chore.sharers;
+    const bool exists = number < chore.entries;
+    const ChoreEntry entry(chore, number);
+    double sum = 0;
+    if (exists) {
+      sum = chore.a.is_float ? share_of_sum<float>(chore, entry, place)
+                             : share_of_sum<double>(chore, entry, place);
+    }
+    for (int distance = min(chore.sharers, kWarp) / 2; distance > 0; distance /= 2) {
+      sum += __shfl_xor_sync(kAllLanes, sum, distance);
+    }
+    if (chore.sharers > kWarp) {  // Then there is only one round
+      if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = sum;
+      __syncthreads();
+      const int lane = threadIdx.x % kWarp;
+      sum = warp_sum(place < chore.sharers / kWarp ? of_warp[threadIdx.x / kWarp + lane] : 0);
+    }
+    if (exists && place == 0) chore.out.update(entry.in(chore.out), chore.alpha * sum, chore.beta);
+  }
+}
+
+__global__ void __launch_bounds__(kChoreThreads) do_chores(const __grid_constant__ ChoreList list) {
+#pragma unroll 1
+  for (int index = 0; index < list.count; ++index) {
+    const Chore& chore = list.chores[index];
+    if (chore.depth == 1) {
+      multiply_entries(chore);
+    } else {
+      sum_products(chore);
+    }
+    __syncthreads();
+  }
+}
+
+}  // namespace
+
+cudaError_t run_chores(ChoreList& list, cudaStream_t stream) {
+  int threads = kWarp;
+  for (Chore& chore : std::span(list.chores, list.count)) {
+    const int sums = covering_power(chore.entries, kChoreThreads);
+    chore.sharers = covering_power(ceil_div(chore.depth, 4), kChoreThreads / sums);
+    threads = std::max(threads, sums * chore.sharers);
+  }
+  void* argument = &list;
+  return cudaLaunchKernel(reinterpret_cast<const void*>(do_chores), 1, threads, &argument, 0, stream);
+}
+
+}  // namespace krig::detail::cuda
