@@ -53,7 +53,8 @@ struct FantasyWeights {
   Matrix mean{};
   Vector variance{};
   Matrix covariance{};
-  Matrix y_samples{};  ///< On Fantasy::y_samples()
+  Matrix y_samples{};     ///< On Fantasy::y_samples()
+  bool by_x_test = true;  ///< False leaves FantasyGradient::x_test empty, and saves O(n²m)
 };
 
 struct CandidatesGradient {
@@ -62,7 +63,8 @@ struct CandidatesGradient {
 };
 
 struct FantasyGradient : CandidatesGradient {
-  Matrix x_test;  ///< The shape of x_test
+  Matrix x_test;                 ///< The shape of x_test
+  FantasyPrediction prediction;  ///< What predict() returns, at no further cost
   /// For a fantasy of a fantasy, the gradients by the earlier candidates, oldest first.
   std::vector<CandidatesGradient> earlier;
 };

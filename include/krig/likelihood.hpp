@@ -22,9 +22,11 @@ class KRIG_API Likelihood {
   Kind kind() const { return kind_; }
   /// Whether observations are f plus Gaussian noise, so that inference is exact.
   bool is_gaussian() const { return kind_ == Kind::gaussian || kind_ == Kind::heteroskedastic; }
-  /// With per-row noise this is fixed at the rows' average. Labels and counts have none.
+  /// With per-row noise this is the fixed variance of new observations. Labels and counts have none.
   const Value& noise() const { return noise_; }
   bool is_per_row() const { return row_noise_.size() > 0; }
+  /// Whether added rows must bring their own noise, in which case noise() is the rows' average.
+  bool needs_row_noise() const { return needs_row_noise_; }
   /// Empty unless is_per_row().
   const Vector& row_noise() const { return row_noise_; }
   /// For Student-t.
@@ -38,6 +40,7 @@ class KRIG_API Likelihood {
 
  private:
   Kind kind_;
+  bool needs_row_noise_;
   Value noise_;
   Value degrees_of_freedom_;
   Vector row_noise_;
@@ -49,8 +52,9 @@ class KRIG_API GaussianLikelihood : public Likelihood {
  public:
   /// Left out, a number of at least 0, or a list with one for each output or derivative.
   explicit GaussianLikelihood(Value noise = {}) : Likelihood(Kind::gaussian, std::move(noise)) {}
-  /// A known variance for each row (n × 1), which a fit leaves as it is.
-  static GaussianLikelihood per_row(const MatrixRef& noise);
+  /// A known variance for each row (n × 1), which a fit leaves as it is. Later rows that bring none get
+  /// `default_noise`, and are refused if that is left out.
+  static GaussianLikelihood per_row(const MatrixRef& noise, const Value& default_noise = {});
 
  private:
   using Likelihood::Likelihood;

@@ -75,7 +75,7 @@ class KRIG_API Posterior {
   Parameters log_marginal_likelihood_gradient() const;
 
   /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
-  /// A model with per-row noise needs noise_new; any other has per-row noise once it is given.
+  /// noise_new needs a GaussianLikelihood, whose noise is then per row, with its own as the default.
   /// Laplace, SGPR and Kronecker posteriors are conditioned afresh.
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new) const;
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) const;
@@ -93,6 +93,7 @@ class KRIG_API Posterior {
   const Kernel& kernel() const;
   const Likelihood& likelihood() const;
   const Mean& mean() const;
+  /// Per-row noise appears as noise[0], noise[1], ...
   Parameters parameters() const;
 
   const Matrix& x() const;

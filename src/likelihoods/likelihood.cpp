@@ -11,7 +11,8 @@ namespace krig {
 Likelihood::Likelihood(Kind kind, Value noise, Value degrees_of_freedom, Vector row_noise,
                        NoiseShape noise_shape)
     : kind_(kind),
-      noise_(std::move(noise)),
+      needs_row_noise_(row_noise.size() > 0 && !noise.is_given()),
+      noise_(needs_row_noise_ ? fixed(row_noise.mean()) : std::move(noise)),
       degrees_of_freedom_(std::move(degrees_of_freedom)),
       row_noise_(std::move(row_noise)),
       noise_shape_(std::move(noise_shape)) {
@@ -36,10 +37,10 @@ Likelihood::Likelihood(Kind kind, Value noise, Value degrees_of_freedom, Vector 
   }
 }
 
-GaussianLikelihood GaussianLikelihood::per_row(const MatrixRef& noise) {
+GaussianLikelihood GaussianLikelihood::per_row(const MatrixRef& noise, const Value& default_noise) {
   detail::check_variances("noise", noise, detail::kAnySize);
   if (noise.rows() == 0) throw InvalidArgument("noise has no rows");
-  return {Kind::gaussian, fixed(noise.mean()), {}, noise};
+  return {Kind::gaussian, fixed(default_noise), {}, noise};
 }
 
 }  // namespace krig
