@@ -54,6 +54,7 @@ class KRIG_API Posterior {
   Prediction predict_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
   /// The central interval that holds a new observation with probability `level`.
   Interval predict_interval(const MatrixRef& x_test, double level = 0.95) const;
+  Interval predict_interval(const MatrixRef& x_test, const MatrixRef& noise, double level = 0.95) const;
   /// For each row, the log density or log probability of observing y_test (m × 1).
   Vector log_predictive_density(const MatrixRef& x_test, const MatrixRef& y_test) const;
   /// The joint distribution of the latent function, and of new observations.

@@ -19,6 +19,10 @@ void check_matrix(std::string_view name, const MatrixRef& value, Size rows, Size
 void check_variances(std::string_view name, const MatrixRef& value, Size rows);
 // For a result: one that is not finite is an overflow.
 void check_result(const MatrixRef& value);
+inline double checked_result(double value) {
+  check_result(Eigen::Map<const Matrix>(&value, 1, 1));
+  return value;
+}
 
 // Tells the callback, if there is one, and throws Cancelled if it says to stop.
 void report(const ProgressCallback& callback, const Progress& progress);

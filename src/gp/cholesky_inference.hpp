@@ -59,6 +59,7 @@ class CholeskyInference : public FactorInference {
   void whiten(DeviceMatrix& v) const override;
   void unwhiten(DeviceMatrix& v) const override;
   InferencePtr extended(const Problem& larger, Summary& summary) const override;
+  double trace() const { return trace_; }
 
  private:
   const DeviceMatrix& inverse() const;

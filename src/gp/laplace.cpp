@@ -21,7 +21,7 @@ class ModeSearch {
     const Size n = problem_.rows();
     const Likelihood::Kind kind = problem_.model.observations.kind();
     const bool is_student = kind == Likelihood::Kind::student_t;
-    const Observation first(kind, 1, is_student ? problem_.model.observations.parameters().back() : 0);
+    const Observation first = problem_.model.observations.observation(1);
     prior_mean_ = problem_.y - problem_.residual;
     alpha = f = Vector::Zero(n);
     jitter_ = jitter;

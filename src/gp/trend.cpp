@@ -6,11 +6,16 @@
 
 namespace krig::detail {
 
-DeviceMatrix uploaded_targets(const BoundModel& model, const MatrixRef& x, const MatrixRef& residual) {
-  const Size count = model.mean.basis_size();
-  DeviceMatrix targets(model.backend(), model.real(), x.rows(), 1 + count);
+void upload_targets(const BoundModel& model, const MatrixRef& x, const MatrixRef& residual,
+                    const View& targets) {
   model.backend().upload(view_of(residual), targets.col_range(0, 1));
-  if (count > 0) model.backend().upload(view_of(model.mean.basis(x)), targets.col_range(1, count));
+  if (targets.cols > 1)
+    model.backend().upload(view_of(model.mean.basis(x)), targets.col_range(1, targets.cols - 1));
+}
+
+DeviceMatrix uploaded_targets(const BoundModel& model, const MatrixRef& x, const MatrixRef& residual) {
+  DeviceMatrix targets(model.backend(), model.real(), x.rows(), 1 + model.mean.basis_size());
+  upload_targets(model, x, residual, targets);
   return targets;
 }
 

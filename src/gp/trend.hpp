@@ -7,6 +7,8 @@ namespace krig::detail {
 
 // [residual, H] (n × (1 + p)) for the mean's basis H at x, on the back end.
 DeviceMatrix uploaded_targets(const BoundModel& model, const MatrixRef& x, const MatrixRef& residual);
+void upload_targets(const BoundModel& model, const MatrixRef& x, const MatrixRef& residual,
+                    const View& targets);
 
 // The coefficients of a mean's basis H under a flat prior. With R Rᵀ = HᵀK⁻¹H, the covariance of a and b
 // gains ρ_aᵀρ_b, where ρ_a = R⁻¹h_a − QᵀL⁻¹k_a.

@@ -5,6 +5,7 @@
 
 #include "kernels/input_layout.hpp"
 #include "krig/likelihood.hpp"
+#include "likelihoods/observation.hpp"
 
 namespace krig::detail {
 
@@ -20,6 +21,7 @@ class ObservationModel {
   Likelihood::Kind kind() const { return given_.kind(); }
   bool is_gaussian() const { return given_.is_gaussian(); }
   bool is_per_row() const { return given_.is_per_row(); }
+  bool needs_row_noise() const { return given_.needs_row_noise(); }
   Size noise_count() const { return static_cast<Size>(given_.noise().numbers().size()); }
 
   std::span<const double> parameters() const { return values_; }
@@ -27,6 +29,11 @@ class ObservationModel {
   Parameters named_parameters() const;
   // With the current values.
   Likelihood likelihood() const;
+
+  // p(y | f) for a row with this noise.
+  Observation observation(double noise) const {
+    return {kind(), noise, kind() == Likelihood::Kind::student_t ? values_.back() : 0};
+  }
 
   // out (m × 1) = the noise at x (m × d).
   void noise(const MatrixRef& x, Eigen::Ref<Vector> out) const;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "krig/matrix.hpp"
+
+namespace krig::detail {
+
+// The periods of y along one input, strongest first. Each is taken out of y before the next is sought.
+class Periodogram {
+ public:
+  // x, y: n × 1. `spacing` is the usual gap between neighbours in all the data, of which these may be a part.
+  Periodogram(const MatrixRef& x, const MatrixRef& y, double spacing);
+
+  // Whether a parabola explains most of y. The periods are those of what it leaves.
+  bool has_trend() const { return has_trend_; }
+  double next_period();
+
+ private:
+  // |Σ y exp(2πi f x)|² at f = first, first + step, ...
+  Vector power(double first, double step, Index count) const;
+  void remove(Matrix basis);
+
+  double range_;
+  Vector x_;  // From 0 to 1
+  Vector y_;
+  double highest_frequency_;
+  bool has_trend_;
+};
+
+// The median gap between neighbouring distinct values, or 0 if there is only one value.
+double spacing_of(const MatrixRef& values);
+
+}  // namespace krig::detail

@@ -1,0 +1,38 @@
+#include "gp/saved_model.hpp"
+
+#include "gp/fit/guess.hpp"
+#include "gp/posterior_state.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+
+SavedModel to_saved(const Posterior& posterior) {
+  const PosteriorState& state = state_of(posterior);
+  return {.model = state.model,
+          .x = posterior.x(),
+          .y = posterior.y(),
+          .columns = state.provenance.columns,
+          .summary = state.summary,
+          .fit_converged = state.provenance.fit_converged,
+          .fit_warnings = state.provenance.fit_warnings,
+          .cg_tolerance = state.problem->options.iterative.tolerance,
+          .solve = state.inference->saved_solve()};
+}
+
+Posterior from_saved(const SavedModel& saved, const Options& options) {
+  check_data(saved.model, saved.x, saved.y, options);
+  if (!is_complete(saved.model)) throw InvalidArgument("the saved model leaves a parameter out");
+  Options chosen = options;
+  if (chosen.precision == Precision::automatic) chosen.precision = saved.summary.requested_precision;
+  if (chosen.solver == Solver::automatic) chosen.solver = saved.summary.requested_solver;
+  if (chosen.iterative.tolerance == IterativeOptions().tolerance)
+    chosen.iterative.tolerance = saved.cg_tolerance;
+  // Another precision needs its own jitter.
+  const double jitter = chosen.precision == saved.summary.requested_precision ? saved.summary.jitter : 0;
+  return condition_on(saved.model, saved.x, saved.y, chosen,
+                      {saved.columns, saved.summary.fit_rows, saved.summary.evaluations, saved.fit_converged,
+                       saved.fit_warnings},
+                      jitter, saved.solve);
+}
+
+}  // namespace krig::detail
