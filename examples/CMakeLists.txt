@@ -1,1 +1,32 @@
-# Examples are listed here, and each is run by the tests.
+# Each .cpp file is a program, which the tests run on the CPU and on CUDA. A line "// Test arguments: ..."
+# in it gives the tests' smaller settings.
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+if(KRIG_PRECOMPILE_HEADERS)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  add_library(krig_example_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(krig_example_headers PRIVATE Eigen3::Eigen)
+  target_compile_options(krig_example_headers PRIVATE -O0)
+  target_precompile_headers(krig_example_headers PRIVATE <Eigen/Core> <filesystem> <fstream> <iostream> <map>)
+endif()
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE krig::krig)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+  # They spend their time in the library.
+  target_compile_options(example_${name} PRIVATE -O0)
+  if(KRIG_PRECOMPILE_HEADERS)
+    target_precompile_headers(example_${name} REUSE_FROM krig_example_headers)
+  endif()
+  if(KRIG_BUILD_TESTS)
+    file(STRINGS ${source} arguments REGEX "^// Test arguments: ")
+    string(REPLACE "// Test arguments: " "" arguments "${arguments}")
+    string(REPLACE "BUILD" ${CMAKE_CURRENT_BINARY_DIR} arguments "${arguments}")
+    separate_arguments(arguments UNIX_COMMAND "${arguments}")
+    foreach(device cpu cuda)
+      add_test(NAME example.${name}.${device} COMMAND example_${name} --device ${device} ${arguments}
+        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+      set_tests_properties(example.${name}.${device} PROPERTIES LABELS ${device} SKIP_RETURN_CODE 77)
+    endforeach()
+  endif()
+endforeach()

@@ -49,7 +49,6 @@ class KRIG_API Gaussian {
   Vector log_density(const MatrixRef& points) const;
 
  private:
-  friend class Posterior;
   friend struct detail::Access;
   Vector mean_;
   Matrix covariance_;

@@ -22,6 +22,10 @@ auto predicting(const PosteriorState& state, const MatrixRef& x_test, F work) {
   });
 }
 
+Options joint_options(const PosteriorState& state) {
+  return {.device = state.summary.device, .threads = state.problem->options.threads};
+}
+
 // Per-row noise takes the place of the likelihood's one parameter.
 Parameters with_row_entries(Parameters all, const detail::Problem& problem, const Vector& by_row) {
   const detail::ObservationModel& observations = problem.model.observations;
@@ -75,10 +79,7 @@ Gaussian Posterior::predict_joint(const MatrixRef& x_test) const {
   return predicting(*state_, x_test, [&](const detail::Predictor& predictor) {
     Vector mean;
     const auto [covariance, rounding] = predictor.covariance(x_test, mean);
-    Gaussian joint(mean, covariance,
-                   {.device = state_->summary.device, .threads = state_->problem->options.threads});
-    joint.rounding_ = rounding;
-    return joint;
+    return Gaussian(mean, covariance, joint_options(*state_), rounding);
   });
 }
 
@@ -93,9 +94,12 @@ Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test, const MatrixRef
     throw Unsupported("observations are jointly Gaussian only under Gaussian noise; use predict_joint()");
   }
   detail::check_variances("noise", noise, x_test.rows());
-  Gaussian joint = predict_joint(x_test);
-  joint.covariance_.diagonal() += noise.col(0);
-  return joint;
+  return predicting(*state_, x_test, [&](const detail::Predictor& predictor) {
+    Vector mean;
+    auto [covariance, rounding] = predictor.covariance(x_test, mean);
+    covariance.diagonal() += noise.col(0);
+    return Gaussian(mean, covariance, joint_options(*state_), rounding);
+  });
 }
 
 // With a = diag(K⁻¹), row i is predicted as y_i − α_i / a_i, with variance 1 / a_i.

@@ -43,4 +43,12 @@ std::string configuration_name(const ::testing::TestParamInfo<Configuration>& in
                         ::krig::test::Configuration{Device::cuda(), Precision::float32}), \
       ::krig::test::configuration_name)
 
+// The same in float64 alone, for what fixes its own precision or is compared with finite differences.
+#define KRIG_ON_EVERY_DEVICE(Suite)                                                       \
+  INSTANTIATE_TEST_SUITE_P(                                                               \
+      , Suite,                                                                            \
+      ::testing::Values(::krig::test::Configuration{Device::cpu(), Precision::float64},   \
+                        ::krig::test::Configuration{Device::cuda(), Precision::float64}), \
+      ::krig::test::configuration_name)
+
 }  // namespace krig::test

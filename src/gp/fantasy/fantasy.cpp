@@ -15,13 +15,6 @@ using detail::TestShape;
 
 namespace {
 
-Fantasy make_fantasy(const Posterior& parent, const detail::CandidateTable* earlier,
-                     const Candidates& candidates) {
-  return guarded([&] {
-    return detail::Access::wrap<Fantasy>(std::make_shared<const FantasyState>(parent, earlier, candidates));
-  });
-}
-
 TestShape checked_shape(const FantasyState& state, const MatrixRef& x_test, TestPoints layout) {
   state.model().check_points("x_test", x_test);
   return {state.table, x_test.rows(), layout};
@@ -50,7 +43,9 @@ void check_weights(const FantasyState& state, const TestShape& shape, const Fant
 }  // namespace
 
 Fantasy Posterior::fantasize(const Candidates& candidates) const {
-  return make_fantasy(*this, nullptr, candidates);
+  if (!likelihood().is_gaussian())
+    throw Unsupported("fantasies need Gaussian noise; use update() under other likelihoods");
+  return detail::make_fantasy(*this, nullptr, candidates);
 }
 
 Fantasy Posterior::fantasize(const MatrixRef& x_new, const MatrixRef& y_samples) const {

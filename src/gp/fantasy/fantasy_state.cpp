@@ -2,17 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "core/memory_error.hpp"
 #include "solvers/cholesky.hpp"
 
 namespace krig::detail {
 namespace {
-
-const BoundModel& model_for_fantasies(const Posterior& posterior) {
-  if (!posterior.likelihood().is_gaussian()) {
-    throw Unsupported("fantasies need Gaussian noise; use update() under other likelihoods");
-  }
-  return state_of(posterior).problem->model;
-}
 
 // Adds scale × the known mean of each point (b·Q) to its targets, where `rows` (Q) is 1.
 void shift_targets(Matrix& targets, const Vector& known, const Vector& rows, double scale) {
@@ -25,6 +19,12 @@ void shift_targets(Matrix& targets, const Vector& known, const Vector& rows, dou
 
 }  // namespace
 
+Fantasy make_fantasy(const Posterior& parent, const CandidateTable* earlier, const Candidates& candidates) {
+  return guarded([&] {
+    return Access::wrap<Fantasy>(std::make_shared<const FantasyState>(parent, earlier, candidates));
+  });
+}
+
 void check_reach(const BoundModel& model, std::string_view name, const MatrixRef& x) {
   if (model.real() == Real::f32 && model.must_rebind_for(x)) {
     throw Unsupported(
@@ -33,9 +33,7 @@ void check_reach(const BoundModel& model, std::string_view name, const MatrixRef
 }
 
 FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const Candidates& candidates)
-    : parent(std::move(start)),
-      table(model_for_fantasies(parent), earlier, candidates),
-      jitter(Vector::Zero(table.sets())) {
+    : parent(std::move(start)), table(model(), earlier, candidates), jitter(Vector::Zero(table.sets())) {
   check_reach(model(), "x_new", candidates.x_new);
   Backend& backend = model().backend();
   const Real real = model().real();

@@ -36,6 +36,9 @@ struct FantasyState {
   bool raise_jitter(const Matrix& report, std::size_t attempt);
 };
 
+// Unlike Posterior::fantasize, this takes any likelihood: the targets are latent values plus noise_new.
+Fantasy make_fantasy(const Posterior& parent, const CandidateTable* earlier, const Candidates& candidates);
+
 // Throws Unsupported if float32 cannot tell points this far from the data apart.
 void check_reach(const BoundModel& model, std::string_view name, const MatrixRef& x);
 

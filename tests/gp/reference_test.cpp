@@ -1,0 +1,99 @@
+// Values from GPyTorch, scikit-learn and mpmath at fixed parameters.
+
+#include "support/cases.hpp"
+#include "support/devices.hpp"
+
+namespace krig::test {
+namespace {
+
+class Reference : public OnEveryBackend {};
+KRIG_ON_EVERY_DEVICE(Reference);
+
+void expect_reference(const Case& c, const std::string& key, const Matrix& got) {
+  EXPECT_TRUE(near(got, c.matrix("expected/" + key), c.number("tolerance"))) << c.text("name") << ": " << key;
+}
+
+void expect_moments_and_evidence(const Case& c, const Posterior& posterior, const Matrix& x_test) {
+  expect_reference(c, "log_marginal_likelihood", Matrix::Constant(1, 1, posterior.log_marginal_likelihood()));
+  const Index count = c.matrix("expected/gradient").rows();
+  expect_reference(c, "gradient", values_of(posterior.log_marginal_likelihood_gradient()).head(count));
+  EXPECT_TRUE(near(values_of(posterior.parameters()).head(count), c.matrix("parameter_values"), 0));
+  expect_reference(c, "mean", posterior.predict_mean(x_test));
+  expect_reference(c, "mean", posterior.predict(x_test).mean);
+  expect_reference(c, "variance", posterior.predict(x_test).variance);
+  if (c.has("expected/covariance"))
+    expect_reference(c, "covariance", posterior.predict_joint(x_test).covariance());
+}
+
+Posterior exact_reference(const Case& c, const Options& options) {
+  const Matrix x_test = c.matrix("x_test");
+  Posterior posterior =
+      ExactGP(Kernel::parse(c.text("kernel")), c.likelihood(), Mean::constant(c.number("mean")))
+          .condition(c.matrix("x"), c.matrix("y"), options);
+  EXPECT_EQ(posterior.summary().jitter, 0);
+  EXPECT_EQ(posterior.summary().device, options.device);
+  expect_moments_and_evidence(c, posterior, x_test);
+  expect_reference(c, "gradient_mean",
+                   Matrix::Constant(1, 1, posterior.log_marginal_likelihood_gradient().value("mean")));
+  const PredictionWithGradient slopes = posterior.predict_with_gradient(x_test);
+  expect_reference(c, "dmean_dx", slopes.mean_gradient);
+  expect_reference(c, "dvariance_dx", slopes.variance_gradient);
+  expect_reference(c, "loo_mean", posterior.leave_one_out().mean);
+  expect_reference(c, "loo_variance", posterior.leave_one_out().variance);
+  return posterior;
+}
+
+TEST_P(Reference, Exact) {
+  for (const std::string& name : Case::names("reference", "exact"))
+    exact_reference(Case("reference", name), options());
+}
+
+TEST_P(Reference, Fantasy) {
+  for (const std::string& name : Case::names("reference", "fantasy")) {
+    const Case c("reference", name);
+    const Posterior posterior = exact_reference(c, options());
+    const Matrix x_test = c.matrix("x_test");
+    const Matrix y_samples = c.matrix("y_new").transpose();
+    const Fantasy fantasy = c.has("noise_new")
+                                ? posterior.fantasize(c.matrix("x_new"), y_samples, c.matrix("noise_new"))
+                                : posterior.fantasize(c.matrix("x_new"), y_samples);
+    expect_reference(c, "fantasy_mean", fantasy.predict(x_test).mean.transpose());
+    expect_reference(c, "fantasy_variance", fantasy.predict(x_test).variance);
+    expect_reference(c, "fantasy_variance", fantasy.to_posterior(0).predict(x_test).variance);
+    const Matrix ones = Matrix::Ones(x_test.rows(), y_samples.cols());
+    const FantasyGradient of_means = fantasy.gradient(x_test, ones, 0 * ones.col(0));
+    expect_reference(c, "dsum_mean_dx_new", of_means.x_new);
+    expect_reference(c, "dsum_mean_dy_new", of_means.y_new.transpose());
+    const FantasyGradient of_variances = fantasy.gradient(x_test, 0 * ones, ones.col(0));
+    expect_reference(c, "dsum_variance_dx_new", of_variances.x_new);
+    expect_reference(c, "dsum_variance_dy_new", of_variances.y_new.transpose());
+  }
+}
+
+TEST_P(Reference, Coregionalised) {
+  for (const std::string& name : Case::names("reference", "icm")) {
+    const Case c("reference", name);
+    const auto list = [](const Matrix& m) { return std::vector(m.data(), m.data() + m.size()); };
+    const auto with_task = [&](const char* x, const char* task) {
+      return Matrix(above(c.matrix(x).transpose(), c.matrix(task).transpose()).transpose());
+    };
+    const Matrix w = c.matrix("w");
+    const Kernel kernel =
+        Kernel::parse(c.text("kernel")) * coregional({static_cast<int>(w.rows()), static_cast<int>(w.cols()),
+                                                      list(w.transpose()), list(c.matrix("kappa"))});
+    const ExactGP gp(kernel, GaussianLikelihood(list(c.matrix("noise"))));
+    expect_moments_and_evidence(c, gp.condition(with_task("x", "task"), c.matrix("y"), options()),
+                                with_task("x_test", "task_test"));
+  }
+}
+
+TEST_P(Reference, Laplace) {
+  for (const std::string& name : Case::names("reference", "laplace")) {
+    const Case c("reference", name);
+    const GP gp(Kernel::parse(c.text("kernel")), BernoulliLikelihood());
+    expect_moments_and_evidence(c, gp.condition(c.matrix("x"), c.matrix("y"), options()), c.matrix("x_test"));
+  }
+}
+
+}  // namespace
+}  // namespace krig::test
