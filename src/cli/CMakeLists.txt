@@ -1,0 +1,13 @@
+find_package(CLI11 2.1 REQUIRED)
+
+krig_sources(sources .)
+add_executable(krig_cli ${sources})
+krig_source_settings(krig_cli)
+krig_precompile(krig_cli <Eigen/Core> <fmt/format.h>)
+target_link_libraries(krig_cli PRIVATE krig::krig krig_io CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(krig_cli PROPERTIES OUTPUT_NAME krig RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The command spends its time in the libraries, so for tests it is built for compile speed.
+if(KRIG_BUILD_TESTS)
+  target_compile_options(krig_cli PRIVATE -O0)
+endif()

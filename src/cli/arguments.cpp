@@ -1,0 +1,287 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <functional>
+#include <sstream>
+
+#include "krig/errors.hpp"
+#include "krig/info.hpp"
+
+namespace krig::cli {
+namespace {
+
+using Setter = std::function<void(const std::string&)>;
+using Words = std::vector<std::string>;
+
+template <class Number>
+Number number_in(const std::string& text, Number least) {
+  Number number{};
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data() + text.starts_with('+'), end, number);
+  if (result.ec != std::errc() || result.ptr != end) {
+    throw InvalidArgument("'" + text + "' is not " +
+                          (std::is_integral_v<Number> ? "a whole number in range" : "a number"));
+  }
+  if (number < least) throw InvalidArgument("'" + text + "' is too small");
+  return number;
+}
+
+// Declares the flags of one command, under headings.
+class Command {
+ public:
+  Command(CLI::App& app, const std::string& name, const std::string& purpose, const std::string& example)
+      : app_(app.add_subcommand(name, purpose)) {
+    app_->group("Commands")->footer("Example:\n  krig " + name + " " + example);
+  }
+  void heading(std::string text) { heading_ = std::move(text); }
+  void positional(const std::string& name, std::string& value, const std::string& help) {
+    app_->add_option(name, value, help)->type_name("");
+  }
+  void flag(const std::string& name, const std::string& help, const std::function<void()>& set) {
+    app_->add_flag_callback(name, set, help)->group(heading_);
+  }
+  void flag(const std::string& name, bool& value, const std::string& help) {
+    flag(name, help, [&value] { value = true; });
+  }
+  // `set` may throw InvalidArgument.
+  CLI::Option* option(const std::string& name, const std::string& type, const std::string& help,
+                      const Setter& set) {
+    const auto callback = [=](const CLI::results_t& values) {
+      try {
+        for (const std::string& value : values) set(value);
+      } catch (const InvalidArgument& error) {
+        throw UsageError(name + ": " + error.what());
+      }
+      return true;
+    };
+    return app_->add_option(name, callback, help)->type_name(type)->group(heading_);
+  }
+  CLI::Option* text(const std::string& name, const std::string& type, std::string& value,
+                    const std::string& help) {
+    return option(name, type, help, [&value](const std::string& given) { value = given; });
+  }
+  CLI::Option* list(const std::string& name, const std::string& type, Words& values,
+                    const std::string& help) {
+    return option(name, type, help, [&values](const std::string& given) { values.push_back(given); })
+        ->take_all();
+  }
+  // `choices` is written as a|b|c.
+  void choice(const std::string& name, const std::string& choices, const std::string& help,
+              const Setter& set) {
+    option(name, choices, help, [=](const std::string& given) {
+      if (("|" + choices + "|").find("|" + given + "|") == std::string::npos ||
+          given.find('|') != std::string::npos) {
+        throw InvalidArgument("'" + given + "' is not one of " + choices);
+      }
+      set(given);
+    });
+  }
+  void choice(const std::string& name, const std::string& choices, std::string& value,
+              const std::string& help) {
+    choice(name, choices, help + " (default: " + value + ")",
+           [&value](const std::string& given) { value = given; });
+  }
+
+ private:
+  CLI::App* app_;
+  std::string heading_ = "Options";
+};
+
+void add_table_flags(Command& command, Arguments& a) {
+  using detail::DateOrder;
+  using detail::DecimalMark;
+  detail::TableOptions& table = a.table_options;
+  command.heading("Reading the table");
+  command.flag("--drop-missing", a.drop_missing, "Leave out rows with missing values, and count them");
+  command.flag("--header", "The first row holds names, even if they are numbers",
+               [&table] { table.has_header = true; });
+  command.flag("--no-header", "The first row holds data", [&table] { table.has_header = false; });
+  command.choice("--decimal-mark", "point|comma", "How to read 1,234 and 1.234",
+                 [&table](const std::string& given) {
+                   table.decimal_mark = given == "point" ? DecimalMark::point : DecimalMark::comma;
+                 });
+  command.choice("--date-order", "dmy|mdy", "How to read 01/02/2024", [&table](const std::string& given) {
+    table.date_order = given == "dmy" ? DateOrder::day_first : DateOrder::month_first;
+  });
+}
+
+void add_computing_flags(Command& command, Options& options) {
+  using Given = const std::string&;
+  command.heading("Computing");
+  command.option("--device", "auto|cpu|cuda[:N]", "cuda never falls back to the CPU (default: auto)",
+                 [&](Given given) { options.device = Device::parse(given); });
+  command.option("--precision", "float64|float32", "Of the large matrices (default: the model's, or float64)",
+                 [&](Given given) { options.precision = parse_precision(given); });
+  command.option("--solver", "auto|cholesky|cg|kronecker", "(default: the model's, or auto)",
+                 [&](Given given) { options.solver = parse_solver(given); });
+  command.option("--cg-tolerance", "NUMBER",
+                 "The error allowed in cg's means, relative to the targets' spread",
+                 [&](Given given) { options.iterative.tolerance = number_in(given, 1e-300); });
+  command.option("--threads", "N", "The most CPU threads (default: one for each core)",
+                 [&](Given given) { options.threads = number_in(given, 0); });
+  command.option("--seed", "N", "For every random choice (default: 0)",
+                 [&](Given given) { options.seed = number_in<std::uint64_t>(given, 0); });
+}
+
+void add_fit_flags(Command& fit, Arguments& a) {
+  fit.heading("Columns, by name or by place from 1");
+  fit.list("--target", "NAME", a.targets, "The column to predict (default: the last); repeat it for several");
+  fit.list("--inputs", "NAME,...", a.inputs, "The input columns (default: all the others)")
+      ->allow_extra_args();
+  fit.list("--categorical", "NAME,...", a.categorical, "Inputs that hold categories");
+  fit.text("--noise-column", "NAME", a.noise_column, "The column with each row's noise variance");
+  fit.heading("Model");
+  fit.option("--kernel", "TEXT", "Such as \"rbf() + periodic(period=fixed(1))\" (default: Matern 5/2)",
+             [&](const std::string& given) { a.kernel = given; });
+  fit.choice("--likelihood", "gaussian|heteroskedastic|student-t|bernoulli|poisson", a.likelihood,
+             "How observations arise");
+  fit.choice("--mean", "zero|constant|linear|quadratic", a.mean, "The prior mean");
+  fit.option("--noise", "VARIANCE", "The noise to start from; with several targets, one or a,b,...",
+             [&](const std::string& given) {
+               std::istringstream list(given + ",");
+               for (std::string item; std::getline(list, item, ',');)
+                 a.noise.push_back(number_in(item, -HUGE_VAL));
+             });
+  fit.option("--inducing", "N", "Approximate with N learned inducing points (SGPR)",
+             [&](const std::string& given) { a.inducing = number_in<std::int64_t>(given, 1); });
+  fit.heading("Fitting");
+  fit.flag("--fix-noise", a.fix_noise, "Hold the noise at --noise");
+  fit.flag("--no-optimize", a.no_optimize, "Use the given numbers exactly");
+  fit.flag("--no-priors", a.no_priors, "Plain maximum likelihood");
+  fit.flag("--all-rows", a.all_rows, "Finish the fit on all rows, however long that takes");
+  fit.choice("--objective", "likelihood|loo", a.objective,
+             "Maximise the marginal or the leave-one-out likelihood");
+}
+
+void add_commands(CLI::App& app, Arguments& a) {
+  const std::string model_help = "A file written by fit or update";
+  const std::string table_help = "A CSV or other text table, .gz or .npy; - is standard input";
+  const std::string json_help = "Print the result as JSON";
+  const std::string bounds_type = "NAME=LOW:HIGH";
+
+  Command fit(app, "fit", "Learn a model from a table", "train.csv --target strength -o model.krig");
+  fit.positional("TRAIN", a.table, table_help);
+  fit.text("-o,--output", "MODEL", a.output, "The model file to write")->required();
+  fit.flag("--json", a.json, json_help);
+  add_fit_flags(fit, a);
+
+  Command predict(app, "predict",
+                  "Print each row's mean, latent variance and 95% interval of a new observation",
+                  "model.krig test.csv > predictions.csv");
+  predict.positional("MODEL", a.model, model_help);
+  predict.positional("TEST", a.table, table_help);
+
+  Command score(app, "score", "Measure the predictions against observed targets",
+                "model.krig test.csv\n  krig score model.krig --loo");
+  score.positional("MODEL", a.model, model_help);
+  score.positional("TEST", a.table, table_help);
+  score.flag("--loo", a.leave_one_out, "In place of TEST, predict each training row from the others");
+  score.flag("--json", a.json, json_help);
+
+  Command update(app, "update", "Add rows to a model, keeping its parameters",
+                 "model.krig new.csv -o model.krig");
+  update.positional("MODEL", a.model, model_help);
+  update.positional("NEW", a.table, table_help);
+  update.text("-o,--output", "MODEL2", a.output, "The model file to write; it may be MODEL")->required();
+  update.text("--noise-column", "NAME", a.noise_column,
+              "The column with each new row's noise variance (default: as in fit)");
+  update.flag("--json", a.json, json_help);
+
+  Command suggest(app, "suggest", "Print the experiments to run next (Bayesian optimisation)",
+                  "model.krig --bounds temperature=20:80 minutes=5:60 -q 4");
+  suggest.positional("MODEL", a.model, model_help);
+  suggest.list("--bounds", bounds_type, a.bounds, "The range of each input; NAME=VALUE holds it")
+      ->allow_extra_args();
+  suggest.list("--integer", "NAME,...", a.integers, "Inputs that take whole numbers");
+  suggest.option("-q", "N", "How many experiments (default: 1)",
+                 [&](const std::string& given) { a.count = number_in(given, 1); });
+  suggest.flag("--minimize", a.minimize, "Seek the least target, not the greatest");
+  suggest.option("--acquisition", "NAME", "ei (default), ucb, kg, thompson or variance",
+                 [&](const std::string& given) { a.acquisition = given; });
+  suggest.list("--target", "NAME", a.targets, "Which of several targets to optimise");
+
+  Command plot(app, "plot", "Draw a model as SVG", "model.krig --bounds year=2000:2035 -o forecast.svg");
+  plot.positional("MODEL", a.model, model_help);
+  plot.text("-o,--output", "SVG", a.output, "The picture to write")->required();
+  plot.list("--bounds", bounds_type, a.bounds,
+            "The range of an input (default: the data's); NAME=VALUE holds it")
+      ->allow_extra_args();
+  plot.list("--target", "NAME", a.targets, "Which of several targets to draw (default: all)");
+  plot.text("--title", "TEXT", a.title, "The heading (default: the targets' names)");
+
+  Command info(app, "info", "Describe a model, or this build and its devices", "model.krig --json");
+  info.positional("MODEL", a.model, model_help);
+  info.flag("--json", a.json, json_help);
+
+  for (Command* command : {&fit, &predict, &score, &update}) add_table_flags(*command, a);
+  for (Command* command : {&fit, &predict, &score, &update, &suggest, &plot, &info})
+    add_computing_flags(*command, a.options);
+}
+
+// The rules that hold between flags.
+void check_usage(Arguments& a) {
+  // A flag that takes many values also takes a file name that follows them.
+  const auto take_back = [](Words& values, std::string& file) {
+    if (!file.empty() || values.size() < 2 || values.back().find('=') != std::string::npos) return;
+    file = values.back();
+    values.pop_back();
+  };
+  take_back(a.inputs, a.table);
+  take_back(a.bounds, a.model);
+
+  const auto refuse = [](bool is_wrong, const std::string& message) {
+    if (is_wrong) throw UsageError(message);
+  };
+  const bool reads_table = a.command == "fit" || a.command == "predict" || a.command == "update";
+  refuse(a.model.empty() && a.command != "fit" && a.command != "info", "a model file is required");
+  refuse(a.table.empty() && reads_table, "a table is required");
+  refuse(a.command == "score" && a.table.empty() != a.leave_one_out, "give either a table or --loo");
+  refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
+  refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or --noise-column, not both");
+  refuse(!a.noise_column.empty() && a.likelihood != "gaussian", "--noise-column needs --likelihood gaussian");
+  refuse(!a.noise.empty() && (a.likelihood == "bernoulli" || a.likelihood == "poisson"),
+         "--likelihood " + a.likelihood + " has no noise to set");
+}
+
+}  // namespace
+
+Arguments parse_arguments(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Gaussian-process regression on the CPU and on CUDA", "krig");
+  app.set_version_flag("--version", "krig " + version());
+  app.require_subcommand(0, 1);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  add_commands(app, arguments);
+  app.footer(
+      "Example:\n  krig fit train.csv -o model.krig\n  krig predict model.krig test.csv\n\n"
+      "krig COMMAND --help lists a command's flags, with an example.");
+  const auto command = [&] {
+    return app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name();
+  };
+  const auto with_hint = [&](const std::string& problem) {
+    return UsageError(problem + " (see krig " + command() + (command().empty() ? "" : " ") + "--help)");
+  };
+  try {
+    app.parse(argc, argv);
+    arguments.command = command();
+    if (arguments.command.empty())
+      throw UsageError("a command is required: fit, predict, score, update, suggest, plot or info");
+    check_usage(arguments);
+  } catch (const CLI::Success& request) {
+    std::ostringstream help;
+    app.exit(request, help, help);
+    arguments.help = help.str();
+  } catch (const CLI::ParseError& error) {
+    throw with_hint(error.what());
+  } catch (const UsageError& error) {
+    throw with_hint(error.what());
+  }
+  return arguments;
+}
+
+}  // namespace krig::cli

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "io/table/table.hpp"
+#include "krig/options.hpp"
+
+namespace krig::cli {
+
+// Ends the command with status 2.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// What was typed. docs/command-line.md explains each flag.
+struct Arguments {
+  std::string command;
+  std::string model;
+  std::string table;
+  std::string output;
+  bool json = false;
+  Options options;
+
+  detail::TableOptions table_options;
+  bool drop_missing = false;
+
+  // fit
+  std::vector<std::string> targets;
+  std::vector<std::string> inputs;
+  std::vector<std::string> categorical;
+  std::optional<std::string> kernel;
+  std::string likelihood = "gaussian";
+  std::string mean = "constant";
+  std::string objective = "likelihood";
+  std::vector<double> noise;
+  std::string noise_column;
+  bool fix_noise = false;
+  bool no_optimize = false;
+  bool no_priors = false;
+  bool all_rows = false;
+  std::int64_t inducing = 0;
+
+  // score
+  bool leave_one_out = false;
+
+  // suggest and plot
+  std::vector<std::string> bounds;
+  std::vector<std::string> integers;
+  std::string acquisition = "ei";
+  int count = 1;
+  bool minimize = false;
+  std::string title;
+
+  std::string help;  // What to print in place of running a command
+};
+
+// Throws UsageError.
+Arguments parse_arguments(int argc, char** argv);
+
+}  // namespace krig::cli

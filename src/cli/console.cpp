@@ -1,0 +1,73 @@
+#include "cli/console.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <utility>
+
+#include "io/files.hpp"
+#include "io/table/text.hpp"
+
+namespace krig::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::size_t progress_width = 0;  // Of the line on the screen
+
+void clear_progress() {
+  if (const std::size_t width = std::exchange(progress_width, 0)) {
+    std::fputs(("\r" + std::string(width, ' ') + "\r").c_str(), stderr);
+  }
+}
+
+void show_progress(const Progress& progress, double seconds) {
+  constexpr std::size_t bar = 20;
+  const auto done = static_cast<std::size_t>(
+      std::lround(bar * (progress.fraction > 0 ? std::min(progress.fraction, 1.0) : 0)));
+  std::string line = fmt::format("[{:<{}}] {:.0f} s  {}: step {}, {:.6g}", std::string(done, '#'), bar,
+                                 seconds, progress.stage, progress.step, progress.value);
+  winsize window{};
+  const std::size_t room =
+      ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col - 1 : 79;
+  progress_width = std::min(std::max(line.size(), progress_width), room);
+  line.resize(progress_width, ' ');
+  std::fputs(("\r" + line).c_str(), stderr);
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  clear_progress();
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw detail::file_error("write", "standard output", errno);
+  }
+}
+
+void print_error(std::string_view message) {
+  clear_progress();
+  std::fputs(("krig: " + detail::printable(message) + "\n").c_str(), stderr);
+}
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) print_error("warning: " + warning);
+}
+
+ProgressCallback progress_display() {
+  if (!::isatty(STDERR_FILENO)) return {};
+  return [start = Clock::now(), next = Clock::now()](const Progress& progress) mutable {
+    if (const Clock::time_point now = Clock::now(); now >= next) {
+      show_progress(progress, std::chrono::duration<double>(now - start).count());
+      next = now + std::chrono::milliseconds(100);
+    }
+    return true;
+  };
+}
+
+}  // namespace krig::cli

@@ -1,0 +1,69 @@
+#include "cli/commands.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/model_choice.hpp"
+#include "cli/report.hpp"
+#include "io/table/text.hpp"
+#include "krig/errors.hpp"
+#include "krig/model_file.hpp"
+
+namespace krig::cli {
+namespace {
+
+// The table's text is let go before the work starts.
+detail::Dataset read_training_data(const Arguments& arguments, const std::optional<Kernel>& kernel,
+                                   std::size_t& dropped) {
+  const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
+  detail::Dataset data = detail::training_data(
+      table, {arguments.targets, arguments.inputs, arguments.noise_column, arguments.categorical,
+              kernel ? categorical_dims(*kernel) : std::vector<int>(), arguments.drop_missing});
+  check_targets(table, data, choose_model(arguments, kernel, data).likelihood().kind());
+  for (Index k = 0; k < data.y.cols(); ++k) {
+    if (data.y.col(k).array().isNaN().all()) {
+      throw FileError(table.source() + ": column " + detail::quote(data.columns.targets[k]) +
+                      " has no values; all are missing");
+    }
+  }
+  dropped = table.rows() - data.rows.size();
+  return data;
+}
+
+// Whatever can fail comes before the old file is replaced.
+void finish(const Posterior& posterior, const detail::Dataset& data, std::size_t dropped,
+            const Arguments& arguments) {
+  const TableModel model = TableModel::named(posterior, data.columns);
+  Report report = describe(model, data.warnings);
+  if (arguments.drop_missing) report["dropped_rows"] = dropped;
+  without_interrupts([&] { save(model.posterior(), arguments.output); });
+  print_report(report, arguments.json);
+}
+
+}  // namespace
+
+void run_fit(const Arguments& arguments) {
+  check_output(arguments.output, arguments.table);
+  const auto kernel = arguments.kernel ? std::optional(Kernel::parse(*arguments.kernel)) : std::nullopt;
+  std::size_t dropped = 0;
+  const detail::Dataset data = read_training_data(arguments, kernel, dropped);
+  const GP gp = choose_model(arguments, kernel, data);
+  const auto [x, y] = stack(data);
+  const FitOptions fit_options{
+      .objective = arguments.objective == "loo" ? Objective::leave_one_out : Objective::marginal_likelihood,
+      .default_priors = !arguments.no_priors,
+      .all_rows = arguments.all_rows};
+  finish(arguments.no_optimize ? gp.condition(x, y, arguments.options)
+                               : gp.fit(x, y, arguments.options, fit_options).posterior,
+         data, dropped, arguments);
+}
+
+void run_update(const Arguments& arguments) {
+  check_output(arguments.output, arguments.table);
+  const TableModel model = TableModel::load(arguments);
+  const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
+  const detail::Dataset data = model.match(table, detail::Purpose::update, arguments);
+  const auto [x, y] = stack(data);
+  const Posterior& before = model.posterior();
+  finish(data.noise.size() > 0 ? before.update(x, y, data.noise) : before.update(x, y), data,
+         table.rows() - data.rows.size(), arguments);
+}
+
+}  // namespace krig::cli

@@ -1,0 +1,204 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "cli/bounds.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/table_model.hpp"
+#include "io/files.hpp"
+#include "io/plot/figure.hpp"
+#include "io/table/encoding.hpp"
+#include "krig/diagnostics.hpp"
+
+namespace krig::cli {
+namespace {
+
+using detail::Axis;
+using detail::Panel;
+using detail::Range;
+using Numbers = std::vector<double>;
+
+constexpr std::size_t most_slices = 15;
+
+Numbers numbers_of(const Vector& vector) { return {vector.begin(), vector.end()}; }
+
+Range joined(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+// The median, or the most common category.
+double typical(Numbers values, const Column& column) {
+  if (detail::is_category(column)) {
+    std::map<double, int> counts;
+    for (const double value : values) ++counts[value];
+    return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+  }
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+// Chooses the axes, and asks the model for what each panel shows.
+class Plotter {
+ public:
+  Plotter(const TableModel& model, const std::vector<std::string>& bounds)
+      : model_(model), anchor_(1, model.inputs()) {
+    const auto ranges = parse_bounds(bounds, model.columns().inputs);
+    for (Index k = 0; k < model.inputs(); ++k) {
+      const Column& column = model.columns().inputs[k];
+      const Numbers values = numbers_of(model.posterior().x().col(k));
+      const Range all = detail::is_category(column)
+                            ? Range{-0.5, static_cast<double>(column.levels.size()) - 0.5}
+                            : detail::range_of(values).padded(0.04);
+      const Range range = ranges[k].value_or(all);
+      axes_.push_back({column, range});
+      anchor_(k) = std::clamp(typical(values, column), range.low, range.high);
+      if (range.low < range.high) free_.push_back(k);
+    }
+    if (free_.empty()) throw UsageError("--bounds holds every input, so there is nothing to draw");
+  }
+
+  void add(Index target, detail::Figure& figure) const {
+    const std::string band = "Line: the mean. Band: the 95% interval of a new observation.";
+    if (free_.size() == 1) {
+      figure.caption = band + (shows_data() ? " Dots: the data." : "");
+      figure.panels.push_back(curve(target, free_[0], 1200));
+    } else if (free_.size() == 2 && !is_category(free_[0]) && !is_category(free_[1])) {
+      figure.caption = shows_data() ? "Dots: where the data lie." : "";
+      add_maps(target, figure.panels);
+    } else {
+      figure.caption = band + " Each slice holds the other inputs at their medians.";
+      add_slices(target, figure);
+      figure.panels.push_back(predicted_against_observed(target));
+    }
+  }
+
+ private:
+  bool is_category(Index k) const { return detail::is_category(axes_[k].column); }
+  // Rows at other values of a held input would mislead.
+  bool shows_data() const { return std::ssize(free_) == model_.inputs() && free_.size() <= 2; }
+  Numbers data_column(Index target, Index k) const {
+    return numbers_of(model_.posterior().x()(model_.rows_of(target), k));
+  }
+  Numbers observed(Index target) const { return numbers_of(model_.posterior().y()(model_.rows_of(target))); }
+  const std::string& name(Index target) const { return model_.columns().targets[target]; }
+
+  Panel curve(Index target, Index k, Index count) const {
+    const Axis& axis = axes_[k];
+    if (is_category(k)) count = std::ssize(axis.column.levels);
+    const Range range = is_category(k) ? Range{0, static_cast<double>(count - 1)} : axis.range;
+    Matrix x = anchor_.replicate(count, 1);
+    x.col(k) = Vector::LinSpaced(count, range.low, range.high);
+    const Forecast forecast = model_.forecast(x, target);
+    const detail::Curve line{numbers_of(x.col(k)), numbers_of(forecast.observed.mean),
+                             numbers_of(forecast.interval.lower), numbers_of(forecast.interval.upper)};
+    Panel panel{
+        "", axis, {{name(target)}, joined(detail::range_of(line.lower), detail::range_of(line.upper))}, line};
+    panel.y.range = joined(panel.y.range, detail::range_of(line.mean));
+    if (shows_data() && free_.size() == 1) {
+      panel.points_x = data_column(target, k);
+      panel.points_y = observed(target);
+      for (std::size_t i = 0; i < panel.points_x.size(); ++i) {
+        const bool is_shown = panel.points_x[i] >= axis.range.low && panel.points_x[i] <= axis.range.high;
+        if (is_shown) panel.y.range = joined(panel.y.range, {panel.points_y[i], panel.points_y[i]});
+      }
+    }
+    panel.y.range = panel.y.range.padded(0.04);
+    return panel;
+  }
+
+  void add_maps(Index target, std::vector<Panel>& panels) const {
+    const Index side = model_.posterior().x().rows() > 4000 ? 60 : 120;
+    const auto centre = [&](Index k, Index i) {
+      return axes_[k].range.at((static_cast<double>(i) + 0.5) / static_cast<double>(side));
+    };
+    Matrix x = anchor_.replicate(side * side, 1);
+    for (Index i = 0; i < x.rows(); ++i) {
+      x(i, free_[0]) = centre(free_[0], i % side);
+      x(i, free_[1]) = centre(free_[1], i / side);
+    }
+    const Matrix points = model_.points(x, target);
+    const Prediction latent = model_.posterior().predict(points);
+    const Vector mean = model_.has_link() ? model_.posterior().predict_noisy(points).mean : latent.mean;
+    Panel panel{"Mean of " + name(target), axes_[free_[0]], axes_[free_[1]],
+                detail::Map{static_cast<std::size_t>(side), numbers_of(mean)}};
+    if (shows_data()) {
+      panel.points_x = data_column(target, free_[0]);
+      panel.points_y = data_column(target, free_[1]);
+    }
+    panels.push_back(panel);
+    panel.title = "Latent standard deviation of " + name(target);
+    panel.content =
+        detail::Map{static_cast<std::size_t>(side), numbers_of(latent.variance.cwiseSqrt()), true};
+    panels.push_back(panel);
+  }
+
+  // On one vertical scale, so that the inputs' effects compare.
+  void add_slices(Index target, detail::Figure& figure) const {
+    std::vector<Index> shown = free_;
+    if (shown.size() > most_slices) {
+      const Vector relevance = input_relevance(model_.posterior());
+      std::ranges::stable_sort(shown, std::greater(), [&](Index k) { return relevance[k]; });
+      shown.resize(most_slices);
+      figure.caption += fmt::format(" These are the {} most relevant of {}.", most_slices, free_.size());
+    }
+    std::vector<Panel> slices(shown.size());
+    std::ranges::transform(shown, slices.begin(), [&](Index k) { return curve(target, k, 120); });
+    Range range = slices.front().y.range;
+    for (const Panel& slice : slices) range = joined(range, slice.y.range);
+    for (Panel& slice : slices) {
+      slice.y.range = range;
+      figure.panels.push_back(std::move(slice));
+    }
+  }
+
+  Panel predicted_against_observed(Index target) const {
+    const Posterior& posterior = model_.posterior();
+    const std::vector<Index> rows = model_.rows_of(target);
+    Panel panel{"Leave-one-out",
+                {{"observed " + name(target)}},
+                {{"predicted " + name(target)}},
+                detail::Diagonal{},
+                observed(target)};
+    if (posterior.summary().method == Method::exact && posterior.summary().solver == Solver::cholesky) {
+      panel.points_y = numbers_of(posterior.leave_one_out().mean(rows));
+    } else {
+      const Matrix x = posterior.x()(rows, Eigen::all);
+      panel.title = "Fitted, with no row left out";
+      panel.points_y =
+          numbers_of(model_.has_link() ? posterior.predict_noisy(x).mean : posterior.predict_mean(x));
+    }
+    panel.x.range = panel.y.range =
+        joined(detail::range_of(panel.points_x), detail::range_of(panel.points_y)).padded(0.04);
+    return panel;
+  }
+
+  const TableModel& model_;
+  std::vector<Axis> axes_;
+  std::vector<Index> free_;  // The inputs that --bounds does not hold
+  Matrix anchor_;            // 1 × inputs: where those that a panel does not vary are held
+};
+
+}  // namespace
+
+void run_plot(const Arguments& arguments) {
+  check_output(arguments.output, arguments.model);
+  if (const auto extension = std::filesystem::path(arguments.output).extension();
+      extension == ".png" || extension == ".pdf" || extension == ".jpg") {
+    throw UsageError("plot writes SVG; give -o a name that ends in .svg");
+  }
+  const TableModel model = TableModel::load(arguments);
+  const Plotter plotter(model, arguments.bounds);
+  detail::Figure figure;
+  for (const std::size_t target : model.chosen_targets(arguments)) {
+    figure.title += (figure.title.empty() ? "" : ", ") + model.columns().targets[target];
+    plotter.add(static_cast<Index>(target), figure);
+  }
+  if (!arguments.title.empty()) figure.title = arguments.title;
+  print_warnings(model.posterior().summary().warnings);
+  const std::string svg = detail::to_svg(figure);
+  without_interrupts([&] { detail::write_atomically(arguments.output, svg); });
+}
+
+}  // namespace krig::cli

@@ -1,0 +1,112 @@
+#include "cli/report.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/console.hpp"
+#include "io/model_names.hpp"
+#include "io/table/text.hpp"
+#include "krig/diagnostics.hpp"
+#include "krig/gp.hpp"
+
+namespace krig::cli {
+namespace {
+
+Report value_report(const Value& value) {
+  if (!value.is_given()) return nullptr;
+  return value.is_list() ? Report(value.numbers()) : Report(value.numbers().front());
+}
+
+std::string plain_text(const Report& value) {
+  if (value.is_string()) return detail::printable(value.get<std::string>());
+  if (value.is_boolean()) return value ? "yes" : "no";
+  if (value.is_number_float()) return fmt::format("{:.7g}", value.get<double>());
+  if (!value.is_structured()) return value.dump();
+  std::string text;
+  for (const auto& entry : value.items()) {
+    const std::string item = plain_text(entry.value());
+    if (!item.empty())
+      text += (text.empty() ? "" : ", ") + (value.is_object() ? entry.key() + " " : "") + item;
+  }
+  return text;
+}
+
+// Objects, and lists of them, get a line for each member.
+void append_lines(std::string& text, const Report& object, const std::string& indent) {
+  std::size_t width = 0;
+  for (const auto& entry : object.items()) width = std::max(width, entry.key().size());
+  for (const auto& entry : object.items()) {
+    const Report& value = entry.value();
+    if ((indent.empty() && entry.key() == "warnings") || value.empty() || plain_text(value).empty()) continue;
+    std::string key = detail::printable(entry.key());
+    if (indent.empty()) std::ranges::replace(key, '_', ' ');
+    if (value.is_object()) {
+      text += indent + key + "\n";
+      append_lines(text, value, indent + "  ");
+    } else if (value.is_array() && value.front().is_object()) {
+      text += indent + key + "\n";
+      for (const Report& item : value) text += indent + "  " + plain_text(item) + "\n";
+    } else {
+      text += fmt::format("{}{:<{}}  {}\n", indent, key, width, plain_text(value));
+    }
+  }
+}
+
+}  // namespace
+
+Report describe(const TableModel& model, std::vector<std::string> warnings) {
+  const Posterior& posterior = model.posterior();
+  Report report;
+  // First, as an iterative posterior may only now compute it.
+  const double log_marginal_likelihood = posterior.log_marginal_likelihood();
+  const Summary& summary = posterior.summary();
+  const Likelihood& likelihood = posterior.likelihood();
+  report["rows"] = summary.rows;
+  for (const Column& input : model.columns().inputs) report["inputs"].push_back(input.name);
+  report["targets"] = model.columns().targets;
+  report["kernel"] = posterior.kernel().to_string();
+  report["likelihood"] = detail::name_of(likelihood.kind());
+  report["noise"] = value_report(likelihood.noise());
+  if (!model.columns().noise.empty()) report["noise_column"] = model.columns().noise;
+  if (likelihood.degrees_of_freedom().is_given())
+    report["degrees_of_freedom"] = value_report(likelihood.degrees_of_freedom());
+  report["mean"] = detail::name_of(posterior.mean().kind());
+  if (posterior.mean().value().is_given()) report["mean_constant"] = value_report(posterior.mean().value());
+  report["log_marginal_likelihood"] = log_marginal_likelihood;
+  report["jitter"] = summary.jitter;
+  report["method"] = to_string(summary.method);
+  if (summary.method == Method::sgpr) report["inducing_points"] = posterior.model().inducing_count();
+  report["solver"] = to_string(summary.solver);
+  if (summary.solver == Solver::cg) {
+    report["cg"]["iterations"] = summary.iterative.iterations;
+    report["cg"]["residual"] = summary.iterative.residual;
+  }
+  report["device"] = summary.device.to_string();
+  report["device_reason"] = summary.device_reason;
+  report["precision"] = to_string(summary.precision);
+  report["fit_rows"] = summary.fit_rows;
+  report["evaluations"] = summary.evaluations;
+  report["converged"] = summary.converged;
+  warnings.insert(warnings.end(), summary.warnings.begin(), summary.warnings.end());
+  report["warnings"] = warnings;
+  return report;
+}
+
+Report relevance_report(const TableModel& model) {
+  const Vector relevance = input_relevance(model.posterior());
+  Report report;
+  for (Index k = 0; k < model.inputs(); ++k) report[model.columns().inputs[k].name] = relevance[k];
+  return report;
+}
+
+void print_report(const Report& report, bool as_json) {
+  print_warnings(report.at("warnings").get<std::vector<std::string>>());
+  std::string text;
+  if (as_json) {
+    text = report.dump(2, ' ', false, Report::error_handler_t::replace) + "\n";
+  } else {
+    append_lines(text, report, "");
+  }
+  print(text);
+}
+
+}  // namespace krig::cli

@@ -1,0 +1,190 @@
+#include "io/model_format.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "io/model_container.hpp"
+#include "io/model_names.hpp"
+#include "kernels/node.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+namespace {
+
+using Json = nlohmann::json;
+using Texts = std::vector<std::string>;
+
+// Collects arrays, which must outlive it, and says where each will stand.
+class ArrayWriter {
+ public:
+  template <class Array>
+  Json add(const Array& array) {
+    arrays_.emplace_back(array.data(), array.size());
+    Json place = {{"offset", count_}, {"rows", array.rows()}, {"columns", array.cols()}};
+    count_ += array.size();
+    return place;
+  }
+  const std::vector<std::span<const double>>& arrays() const { return arrays_; }
+
+ private:
+  std::vector<std::span<const double>> arrays_;
+  Index count_ = 0;
+};
+
+std::size_t read_count(const Json& object, const char* key) {
+  const Json& count = object.at(key);
+  if (!count.is_number_unsigned()) throw InvalidArgument(std::string(key) + " is not a count");
+  return count.get<std::size_t>();
+}
+
+// An array that is left out is empty. Its size is checked before any memory is taken.
+Matrix read_matrix(const Json& object, const char* key, const ModelContainer& container) {
+  if (!object.contains(key)) return {};
+  const std::size_t offset = read_count(object[key], "offset");
+  const std::size_t rows = read_count(object[key], "rows");
+  const std::size_t columns = read_count(object[key], "columns");
+  if (rows == 0 || columns == 0) return {};
+  if (offset > container.count() || rows > (container.count() - offset) / columns) {
+    throw InvalidArgument(std::string("the array ") + key + " does not lie within the file");
+  }
+  Matrix matrix(rows, columns);
+  container.copy_numbers(offset, {matrix.data(), rows * columns});
+  return matrix;
+}
+
+Vector read_vector(const Json& object, const char* key, const ModelContainer& container) {
+  const Matrix matrix = read_matrix(object, key, container);
+  if (matrix.cols() > 1) throw InvalidArgument(std::string("the array ") + key + " has more than one column");
+  return Vector::Map(matrix.data(), matrix.size());
+}
+
+void write_value(Json& object, const char* key, const Value& value) {
+  if (!value.is_given()) return;
+  object[key] = {{"value", value.is_list() ? Json(value.numbers()) : Json(value.numbers().front())},
+                 {"fixed", value.is_fixed()}};
+}
+
+Value read_value(const Json& object, const char* key) {
+  if (!object.contains(key)) return {};
+  const Json& numbers = object[key].at("value");
+  const Value value =
+      numbers.is_array() ? Value(numbers.get<std::vector<double>>()) : Value(numbers.get<double>());
+  return object[key].value("fixed", false) ? fixed(value) : value;
+}
+
+Json write_likelihood(const Likelihood& likelihood, ArrayWriter& arrays) {
+  Json object = {{"kind", name_of(likelihood.kind())}};
+  write_value(object, "noise", likelihood.noise());
+  write_value(object, "degrees_of_freedom", likelihood.degrees_of_freedom());
+  if (likelihood.is_per_row()) object["row_noise"] = arrays.add(likelihood.row_noise());
+  if (const NoiseShape& shape = likelihood.noise_shape(); shape.weights.size() > 0) {
+    object["shape_lower"] = arrays.add(shape.lower);
+    object["shape_upper"] = arrays.add(shape.upper);
+    object["shape_weights"] = arrays.add(shape.weights);
+  }
+  return object;
+}
+
+Likelihood read_likelihood(const Json& object, const ModelContainer& container) {
+  if (object.contains("row_noise"))
+    return GaussianLikelihood::per_row(read_vector(object, "row_noise", container));
+  return likelihood_named(
+      object.at("kind"), read_value(object, "noise"), read_value(object, "degrees_of_freedom"),
+      {read_vector(object, "shape_lower", container), read_vector(object, "shape_upper", container),
+       read_matrix(object, "shape_weights", container)});
+}
+
+Json write_columns(const Columns& columns) {
+  Json inputs = Json::array();
+  for (const Column& column : columns.inputs) {
+    Json& input = inputs.emplace_back(Json{{"name", column.name}});
+    if (!column.encoding.empty()) input["encoding"] = column.encoding;
+    if (!column.levels.empty()) input["levels"] = column.levels;
+  }
+  return {
+      {"inputs", inputs}, {"targets", columns.targets}, {"noise", columns.noise}, {"header", columns.header}};
+}
+
+Columns read_columns(const Json& object) {
+  Columns columns{
+      {}, object.value("targets", Texts()), object.value("noise", ""), object.value("header", Texts())};
+  for (const Json& input : object.at("inputs")) {
+    columns.inputs.push_back({input.at("name"), input.value("encoding", ""), input.value("levels", Texts())});
+  }
+  return columns;
+}
+
+GP read_gp(const Json& header, const ModelContainer& container) {
+  const Kernel kernel = Kernel::parse(header.at("kernel").get<std::string>());
+  const Likelihood likelihood = read_likelihood(header.at("likelihood"), container);
+  const Json& saved_mean = header.at("mean");
+  const Mean mean =
+      mean_named(saved_mean.at("kind"), read_value(saved_mean, "constant"), saved_mean.value("name", ""));
+  if (!header.contains("inducing_points")) return GP(kernel, likelihood, mean);
+  return SparseGP(kernel, likelihood, read_matrix(header, "inducing_points", container), mean);
+}
+
+SavedModel read_saved(const Json& header, const ModelContainer& container) {
+  SavedModel saved{read_gp(header, container), read_matrix(header, "x", container),
+                   read_vector(header, "y", container), read_columns(header.at("columns"))};
+  const auto named = static_cast<Index>(saved.columns.inputs.size());
+  if (saved.x.rows() != saved.y.rows() || (named > 0 && named != saved.x.cols())) {
+    throw InvalidArgument("x does not go with y or with the names of the inputs");
+  }
+  saved.summary.requested_precision = parse_precision(header.at("precision").get<std::string>());
+  saved.summary.requested_solver = parse_solver(header.at("solver").get<std::string>());
+  saved.summary.jitter = header.at("jitter");
+  saved.cg_tolerance = header.at("cg_tolerance");
+  if (saved.summary.jitter < 0 || saved.cg_tolerance <= 0)
+    throw InvalidArgument("the jitter or the CG tolerance is out of range");
+  saved.solve = read_vector(header, "solve", container);
+  const Json& fit = header.at("fit");
+  saved.summary.fit_rows = static_cast<std::int64_t>(read_count(fit, "rows"));
+  saved.summary.evaluations = static_cast<std::int64_t>(read_count(fit, "evaluations"));
+  saved.fit_converged = fit.at("converged");
+  saved.fit_warnings = fit.value("warnings", Texts());
+  return saved;
+}
+
+}  // namespace
+
+std::string encode_model(const SavedModel& saved) {
+  const GP& model = saved.model;
+  const std::string kernel = model.kernel().to_string();
+  if (kernel.size() > kMaxKernelText)
+    throw FileError("the model cannot be saved: its kernel's text is past the limit");
+  ArrayWriter arrays;
+  Json header = {
+      {"written_by", "krig " KRIG_VERSION}, {"kernel", kernel}, {"columns", write_columns(saved.columns)}};
+  header["x"] = arrays.add(saved.x);
+  header["y"] = arrays.add(saved.y);
+  header["likelihood"] = write_likelihood(model.likelihood(), arrays);
+  header["mean"]["kind"] = name_of(model.mean().kind());
+  write_value(header["mean"], "constant", model.mean().value());
+  if (model.mean().kind() == Mean::Kind::function) header["mean"]["name"] = model.mean().name();
+  if (model.inducing_count() > 0) header["inducing_points"] = arrays.add(model.inducing_points());
+  if (saved.solve.size() > 0) header["solve"] = arrays.add(saved.solve);
+  header["precision"] = to_string(saved.summary.requested_precision);
+  header["solver"] = to_string(saved.summary.requested_solver);
+  header["jitter"] = saved.summary.jitter;
+  header["cg_tolerance"] = saved.cg_tolerance;
+  header["fit"]["rows"] = saved.summary.fit_rows;
+  header["fit"]["evaluations"] = saved.summary.evaluations;
+  header["fit"]["converged"] = saved.fit_converged;
+  header["fit"]["warnings"] = saved.fit_warnings;
+  return pack_container(header.dump(-1, ' ', false, Json::error_handler_t::replace), arrays.arrays());
+}
+
+SavedModel decode_model(std::string_view bytes, const std::string& source) {
+  const ModelContainer container = unpack_container(bytes, source);
+  try {
+    return read_saved(Json::parse(container.header), container);
+  } catch (const Json::exception& error) {
+    const std::string_view reason = error.what();
+    throw FileError(source +
+                    " has a malformed header:" + std::string(reason.substr(reason.find(']') + 1, 200)));
+  } catch (const InvalidArgument& error) {
+    throw FileError(source + " holds a model that cannot be used: " + error.what());
+  }
+}
+
+}  // namespace krig::detail

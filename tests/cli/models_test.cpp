@@ -1,0 +1,114 @@
+#include "cli/command_test.hpp"
+
+namespace krig::test {
+namespace {
+
+using ModelFlags = CommandTest;
+
+TEST_F(ModelFlags, TrendsExtrapolate) {
+  write_table("a.csv", "x,y", 20,
+              [&](int i) { return fmt::format("{},{}", i, 3 + 2 * i - 0.5 * i * i + 0.01 * normal()); });
+  files.write("far.csv", "x\n100\n");
+  krig("fit a.csv -o m --mean quadratic");
+  EXPECT_THAT(krig("predict m far.csv").numbers("mean"), near({3 + 200 - 5000}, 5));
+  EXPECT_EQ(krig("fit a.csv -o m --mean linear --json").json()["mean"], "linear");
+}
+
+TEST_F(ModelFlags, LabelsGiveProbabilities) {
+  write_table("a.csv", "x,y", 40, [](int i) { return fmt::format("{},{}", i, i < 20 ? "no" : "yes"); });
+  files.write("b.csv", "x\n5\n35\n");
+  krig("fit a.csv -o m --likelihood bernoulli");
+  const Outcome predicted = krig("predict m b.csv");
+  EXPECT_THAT(predicted.numbers("mean"), near({0.1, 0.9}, 0.1));
+  EXPECT_LT(predicted.numbers("latent_mean").front(), -1);
+  files.write("bad.csv", "x,y\n1,0\n2,2\n");
+  expect_failure("fit bad.csv -o m --likelihood bernoulli", 1,
+                 "row 2 (line 3), column 'y': '2' is not a label");
+  expect_failure("update m bad.csv -o m", 1, "row 2 (line 3)");
+}
+
+TEST_F(ModelFlags, CountsGiveRates) {
+  write_table("a.csv", "x,y", 60, [&](int i) {
+    return fmt::format("{},{}", i, std::poisson_distribution<int>(i < 30 ? 20 : 4)(random));
+  });
+  files.write("b.csv", "x\n12\n48\n");
+  krig("fit a.csv -o m --likelihood poisson");
+  const Outcome predicted = krig("predict m b.csv");
+  EXPECT_THAT(predicted.numbers("mean"), near({20, 4}, 4));
+  for (const double end : predicted.numbers("upper")) EXPECT_EQ(end, std::round(end));
+  files.write("bad.csv", "x,y\n1,0.5\n");
+  expect_failure("fit bad.csv -o m --likelihood poisson", 1, "'0.5' is not a count");
+}
+
+TEST_F(ModelFlags, StudentTIgnoresAnOutlier) {
+  write_table("a.csv", "x,y", 40, [&](int i) {
+    return fmt::format("{},{}", 0.15 * i, i == 10 ? 30 : std::sin(0.15 * i) + 0.05 * normal());
+  });
+  files.write("b.csv", "x\n1.5\n");
+  krig("fit a.csv -o m --likelihood student-t");
+  EXPECT_THAT(krig("predict m b.csv").numbers("mean"), near({std::sin(1.5)}, 0.1));
+}
+
+TEST_F(ModelFlags, LearnedNoiseWidensTheIntervalWhereItShould) {
+  write_table("a.csv", "x,y", 100,
+              [&](int i) { return fmt::format("{},{}", i, (i < 50 ? 0.1 : 1) * normal()); });
+  files.write("b.csv", "x\n20\n80\n");
+  krig("fit a.csv -o m --likelihood heteroskedastic");
+  const Outcome predicted = krig("predict m b.csv");
+  const auto width = [&](int i) { return predicted.numbers("upper")[i] - predicted.numbers("lower")[i]; };
+  EXPECT_GT(width(1), 4 * width(0));
+}
+
+TEST_F(ModelFlags, OneTargetFillsTheGapsOfAnother) {
+  write_table("a.csv", "x,a,b", 40, [&](int i) {
+    const double wave = std::sin(0.4 * i);
+    return fmt::format("{},{},{}", i, wave + 0.02 * normal(),
+                       i < 25 ? fmt::format("{}", 500 - 100 * wave + 2 * normal()) : "");
+  });
+  files.write("b.csv", fmt::format("x,a,b\n35,,{}\n", 500 - 100 * std::sin(14)));
+  const Json fit = krig("fit a.csv --target a --target b -o m --json").json();
+  EXPECT_EQ(fit["rows"], 65);
+  EXPECT_EQ(fit["inputs"], Json::array({"x"}));
+  const Outcome predicted = krig("predict m b.csv");
+  EXPECT_THAT(predicted.numbers("a_mean"), near({std::sin(14)}, 0.05));
+  EXPECT_THAT(predicted.numbers("b_mean"), near({500 - 100 * std::sin(14)}, 8));
+  EXPECT_LT(krig("score m b.csv --json").json()["targets"]["b"]["rmse"], 8);
+  EXPECT_LT(krig("score m --loo --json").json()["targets"]["a"]["rmse"], 0.05);
+  EXPECT_EQ(krig("update m b.csv -o m --json").json()["rows"], 66);
+  krig("plot m --target b -o p.svg");
+}
+
+TEST_F(ModelFlags, LeaveOneOutEqualsRefitsAndFindsTheInputThatMatters) {
+  write_table("a.csv", "u,v,y", 6, [&](int i) { return fmt::format("{},{},{}", i, uniform(), std::sin(i)); });
+  const std::string model = " --kernel 'rbf(lengthscale=[1.5, 30])' --noise 0.1 --no-optimize --mean zero";
+  double squares = 0;
+  double nlpd = 0;
+  for (int line = 2; line <= 7; ++line) {
+    shell(fmt::format("sed {0}d a.csv >rest.csv; sed -n '1p;{0}p' a.csv >one.csv", line));
+    krig("fit rest.csv -o m" + model);
+    const Json score = krig("score m one.csv --json").json();
+    squares += std::pow(score["rmse"].get<double>(), 2) / 6;
+    nlpd += score["nlpd"].get<double>() / 6;
+  }
+  krig("fit a.csv -o m" + model);
+  const Json score = krig("score m --loo --json").json();
+  EXPECT_NEAR(score["rmse"], std::sqrt(squares), 1e-12);
+  EXPECT_NEAR(score["nlpd"], nlpd, 1e-12);
+  EXPECT_EQ(score["calibration"].size(), 5);
+  EXPECT_GT(krig("info m --json").json()["relevance"]["u"], 0.9);
+}
+
+TEST_F(ModelFlags, ApproximationsAgreeWithCholesky) {
+  write_sine("a.csv", 120);
+  krig("fit a.csv -o exact");
+  const Numbers exact = krig("predict exact a.csv").numbers("mean");
+  EXPECT_EQ(krig("fit a.csv -o m --inducing 15 --json").json()["method"], "sgpr");
+  EXPECT_THAT(krig("predict m a.csv").numbers("mean"), near(exact, 0.02));
+  EXPECT_EQ(krig("fit a.csv -o m --solver cg --all-rows --json").json()["fit_rows"], 120);
+  EXPECT_EQ(krig("info m --json").json()["solver"], "cg");
+  EXPECT_THAT(krig("predict m a.csv").numbers("mean"), near(exact, 0.02));
+  EXPECT_THAT(krig("predict exact a.csv --solver cg --cg-tolerance 1e-7").numbers("mean"), near(exact, 1e-7));
+}
+
+}  // namespace
+}  // namespace krig::test
