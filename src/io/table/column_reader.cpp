@@ -121,7 +121,7 @@ DecimalMark ColumnReader::mark_for(std::size_t j, std::size_t ambiguous_row) {
     return DecimalMark::point;
   }
   if (!evidence_) {
-    evidence_.emplace();
+    evidence_ = Evidence{};
     for (std::size_t row = 0; row < table_.rows(); ++row) {
       for (std::size_t column = 0; column < table_.columns(); ++column) {
         const DecimalMark mark = read_number(table_.cell(row, column)).evidence();

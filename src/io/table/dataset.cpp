@@ -164,6 +164,13 @@ std::vector<std::string> names_to_match(const Table& table, const Columns& colum
                               inputs.size() == 1 ? "" : "s", quote(inputs)));
 }
 
+// The first cell of a column that is not of numbers, with its place.
+std::string first_text(const Table& table, std::size_t j) {
+  std::size_t row = 0;
+  while (is_missing(table.cell(row, j)) || read_number(table.cell(row, j)).is_number()) ++row;
+  return table.place(row, j) + ": " + quote(table.cell(row, j));
+}
+
 void require_rows(const Table& table) {
   if (table.rows() == 0) throw FileError(table.source() + " has a header but no rows of data");
 }
@@ -176,6 +183,12 @@ Dataset training_data(const Table& table, const Selection& selection) {
   const ColumnNames names(table.names(), table.source());
   const auto noise = selection.noise.empty() ? std::nullopt : std::optional(names.choose(selection.noise));
   choose_columns(table, names, selection, data, noise);
+
+  if (const std::size_t j = data.target_places.back();
+      selection.targets.empty() && kind_of_column(table, j) != CellKind::number) {
+    throw FileError(first_text(table, j) +
+                    " is not a number; the last column is the target unless --target names another");
+  }
 
   Places categorical = names.choose(selection.categorical);
   for (const std::size_t j : categorical) {
@@ -193,12 +206,9 @@ Dataset training_data(const Table& table, const Selection& selection) {
          (!selection.inputs.empty() ||
           std::ranges::count(selection.categorical_dims, std::ssize(data.columns.inputs)) > 0));
     if (kind == CellKind::text && !is_asked) {
-      std::size_t row = 0;
-      while (is_missing(table.cell(row, j)) || read_number(table.cell(row, j)).is_number()) ++row;
-      throw FileError(
-          fmt::format("{}: {} is text, not a number; pick the input columns with --inputs, or read this one "
-                      "as categories with --categorical",
-                      table.place(row, j), quote(table.cell(row, j))));
+      throw FileError(first_text(table, j) +
+                      " is text, not a number; pick the input columns with --inputs, or read this one as "
+                      "categories with --categorical");
     }
     if (kind == CellKind::date && !is_asked) dates.insert(j);
     data.columns.inputs.push_back({name, is_asked ? std::string(category_encoding) : ""});

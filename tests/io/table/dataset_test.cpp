@@ -86,6 +86,8 @@ TEST(Tables, ErrorsNameTheCauseAndThePlace) {
       {"x,y\n,2\n1,3\n", "row 1 (line 2), column 'x': the value is missing (empty)"},
       {"x,z,y\n1,,2\n3,,4\n", "column 'z' has no values"},
       {"x,y\n1,inf\n", "'inf' is not a finite number"},
+      {"x,y,remark\n1,2,ok\n3,4,fine\n",
+       "'ok' is not a number; the last column is the target unless --target"},
       {"x,y\n1,2\n3,yes\n", "'yes' is not a number"},
       {"x,y\n1,2\n3\n5,6\n", "row 2 (line 3): '3' has 1 field, but the table has 2 columns"},
       {"x,y\n1,2\n3,4,5\n5,6\n", "has 3 fields"},
