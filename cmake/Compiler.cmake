@@ -14,10 +14,18 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAG
 endif()
 
 if(KRIG_SANITIZE)
-  add_compile_options(
-    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${KRIG_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=${KRIG_SANITIZE})
 endif()
+
+# Instruments the targets that follow in this folder and those below it.
+function(krig_sanitize)
+  if(KRIG_SANITIZE)
+    set(flags -fsanitize=${KRIG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -Og -g1 -UNDEBUG)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+    # Under AddressSanitizer Eigen would otherwise allocate in a way that plain code cannot free.
+    add_compile_definitions(EIGEN_MALLOC_ALREADY_ALIGNED=1)
+  endif()
+endfunction()
 
 # For the library's and the command's own sources.
 function(krig_source_settings target)

@@ -1,3 +1,5 @@
+krig_sanitize()
+
 # The library's objects serve both libkrig and the tests of its internals.
 krig_sources(sources core kernels backend backend/cpu operators solvers likelihoods means priors gp gp/fantasy gp/fit acquisition io)
 add_library(krig_objects OBJECT ${sources})

@@ -53,8 +53,9 @@ class CommandTest : public testing::Test {
  protected:
   // `line` is for the shell, in which $KRIG is the command.
   Outcome shell(const std::string& line) const {
+    const auto command = std::filesystem::canonical("/proc/self/exe").parent_path() / "../../krig";
     const int status = std::system(fmt::format("cd '{}' && KRIG='{}' && ({}) </dev/null >.out 2>.err",
-                                               files.folder().string(), KRIG_COMMAND, line)
+                                               files.folder().string(), command.string(), line)
                                        .c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, files.read(".out"), files.read(".err")};
   }
