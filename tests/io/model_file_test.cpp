@@ -22,6 +22,10 @@ Vector sample_targets() {
   return (2 * sample_points().col(0)).array().sin() + sample_points().col(1).array();
 }
 
+Mean own_mean() {
+  return Mean::function("first column", {[](const MatrixRef& at) -> Vector { return at.col(0); }});
+}
+
 Posterior plain_posterior() {
   return ExactGP(rbf({.lengthscale = 1}), GaussianLikelihood(0.1))
       .condition(sample_points(), sample_targets());
@@ -46,8 +50,8 @@ TEST(ModelFile, KeepsEachKindOfExactModel) {
   const Vector y = sample_targets();
   const Kernel kernel = 1.5 * matern({.nu = 1.5, .lengthscale = fixed({0.7, 1 / 3.0})});
   const GaussianLikelihood noise(fixed(0.1));
-  const Mean own = Mean::function("first column", {[](const MatrixRef& at) -> Vector { return at.col(0); }});
-  for (const Mean& mean : {Mean::zero(), Mean::constant(0.1), Mean::linear(), Mean::quadratic(), own}) {
+  for (const Mean& mean :
+       {Mean::zero(), Mean::constant(0.1), Mean::linear(), Mean::quadratic(), own_mean()}) {
     expect_round_trip(ExactGP(kernel, noise, mean).condition(x, y), {}, 0);
   }
   expect_round_trip(ExactGP(kernel, GaussianLikelihood::per_row(y.cwiseAbs())).condition(x, y));
@@ -123,10 +127,11 @@ TEST(ModelFile, Version1FilesStillLoad) {
   const std::filesystem::path folder = "tests/data/models";
   const Json expected = Json::parse(std::ifstream(folder / "expected.json"));
   ASSERT_FALSE(expected.empty());
+  own_mean();
   for (const auto& [name, values] : expected.items()) {
     const Posterior posterior = load(folder / name);
     const auto point = values["x"].get<std::vector<double>>();
-    const Prediction prediction = posterior.predict(Matrix::Map(point.data(), 1, std::ssize(point)));
+    const Prediction prediction = posterior.predict_noisy(Matrix::Map(point.data(), 1, std::ssize(point)));
     EXPECT_NEAR(prediction.mean[0], values["mean"], values["tolerance"]) << name;
     EXPECT_NEAR(prediction.variance[0], values["variance"], values["tolerance"]) << name;
   }
