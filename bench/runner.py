@@ -1,0 +1,120 @@
+"""Runs a case in krig or in a peer, with the same threads, and checks that their answers agree."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import platform
+import re
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+LIST_VERSIONS = (
+    "import importlib.metadata as m, json; print(json.dumps({d.name.lower(): d.version for d in m.distributions()}))"
+)
+
+# A workload's counters, such as ms and peak_mb. It is empty if the case could not run.
+Result = dict[str, float]
+
+
+def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
+    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@dataclass
+class Runner:
+    program: Path
+    python: str
+    data: str
+    seconds: float
+    failures: list[str] = field(default_factory=list)
+    peers_used: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        lines = output_of([str(self.program), "--describe"]).splitlines()
+        self.machine = dict(line.split("=", 1) for line in lines)
+        self.versions: dict[str, str] = json.loads(output_of([self.python, "-c", LIST_VERSIONS]))
+        # The floor is the best that BLAS can do, so it gets the kernels that it failed to choose.
+        advice = re.search(r"OPENBLAS_CORETYPE=(\w+)", self.machine.get("warning", ""))
+        self.blas_core = advice[1] if advice else ""
+        self._results: dict[tuple[str, ...], Result] = {}
+        self._peers: dict[tuple[str, ...], subprocess.Popen[str]] = {}
+
+    @property
+    def cores(self) -> int:
+        return int(self.machine["cores"])
+
+    @property
+    def has_gpu(self) -> bool:
+        return "gpu" in self.machine
+
+    @property
+    def processor(self) -> str:
+        text = Path("/proc/cpuinfo").read_text()
+        name, family = (re.search(rf"^{key}\s*: (.*)", text, re.M) for key in ("model name", "cpu family"))
+        return f"{name[1]} (family {family[1]})" if name and family else platform.machine()
+
+    def krig(self, case: str, *, device: str = "cpu", threads: int = 1, precision: str = "float64") -> Result:
+        """Each case has a process of its own, so that its peak memory is its own."""
+        key = ("krig", case, device, str(threads), precision)
+        if key not in self._results:
+            flags = {"case": case, "precision": precision, "benchmark_format": "json"}
+            command = [str(self.program), *self._flags(device, threads), *(f"--{k}={v}" for k, v in flags.items())]
+            core = {"OPENBLAS_CORETYPE": self.blas_core} if self.blas_core else {}
+            try:
+                answer = json.loads(output_of(command, {**os.environ, **core}))["benchmarks"][0]
+            except subprocess.CalledProcessError as error:
+                answer = {"error_message": f"exit status {error.returncode}"}
+            if "error_message" in answer:
+                self.failures.append(f"{case} failed: {answer['error_message']}")
+            self._record(key, answer, answer.get("error_message"))
+        return self._results[key]
+
+    def peer(self, package: str, case: str, *, device: str = "cpu", threads: int = 1) -> Result:
+        """Empty if the package is not installed, or runs out of memory."""
+        if package not in self.versions:
+            return {}
+        self.peers_used.add(package)
+        key = (package, case, device, str(threads))
+        if key not in self._results:
+            process = self._peer_process(package, device, threads)
+            assert process.stdin is not None and process.stdout is not None
+            print(case, file=process.stdin, flush=True)
+            answer = json.loads(process.stdout.readline() or '{"error": "its process ended"}')
+            self._record(key, answer, answer.get("error"))
+            ours = self._results.get(("krig", *key[1:], "float64"), {}).get("check", math.nan)
+            theirs = self._results[key].get("check", math.nan)
+            if abs(ours - theirs) > 1e-6 * abs(ours):
+                self.failures.append(f"{case}: krig's answer is {ours}, and {package}'s {theirs}")
+        return self._results[key]
+
+    def stop_peers(self) -> None:
+        for process in self._peers.values():
+            process.communicate()
+        self._peers.clear()
+
+    def _flags(self, device: str, threads: int) -> list[str]:
+        return [f"--device={device}", f"--threads={threads}", f"--data={self.data}", f"--seconds={self.seconds}"]
+
+    def _peer_process(self, package: str, device: str, threads: int) -> subprocess.Popen[str]:
+        key = (package, device, str(threads))
+        if key not in self._peers or self._peers[key].poll() is not None:
+            environment = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
+            environment |= {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+            self._peers[key] = subprocess.Popen(
+                [self.python, "-B", str(BENCH / "peers.py"), package, *self._flags(device, threads)],
+                env={**os.environ, **environment},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+            )
+        return self._peers[key]
+
+    def _record(self, key: tuple[str, ...], answer: dict[str, object], error: str | None) -> None:
+        numbers = {name: value for name, value in answer.items() if isinstance(value, int | float)}
+        self._results[key] = {} if error else numbers
+        print(f"{key[0]:>13} {key[1]}: {error or format(numbers['ms'], '.4g') + ' ms'}", file=sys.stderr)
