@@ -27,7 +27,7 @@ Number number_in(const std::string& text, Number least) {
     throw InvalidArgument("'" + text + "' is not " +
                           (std::is_integral_v<Number> ? "a whole number in range" : "a number"));
   }
-  if (number < least) throw InvalidArgument("'" + text + "' is too small");
+  if (!(number >= least)) throw InvalidArgument("'" + text + "' is out of range");
   return number;
 }
 
@@ -117,15 +117,31 @@ void add_computing_flags(Command& command, Options& options) {
                  [&](Given given) { options.device = Device::parse(given); });
   command.option("--precision", "float64|float32", "Of the large matrices (default: the model's, or float64)",
                  [&](Given given) { options.precision = parse_precision(given); });
-  command.option("--solver", "auto|cholesky|cg|kronecker", "(default: the model's, or auto)",
+  command.option("--solver", "auto|cholesky|cg|kronecker", "How to solve (default: the model's, or auto)",
                  [&](Given given) { options.solver = parse_solver(given); });
-  command.option("--cg-tolerance", "NUMBER",
-                 "The error allowed in cg's means, relative to the targets' spread",
-                 [&](Given given) { options.iterative.tolerance = number_in(given, 1e-300); });
   command.option("--threads", "N", "The most CPU threads (default: one for each core)",
                  [&](Given given) { options.threads = number_in(given, 0); });
   command.option("--seed", "N", "For every random choice (default: 0)",
                  [&](Given given) { options.seed = number_in<std::uint64_t>(given, 0); });
+}
+
+void add_cg_flags(Command& command, IterativeOptions& cg) {
+  using Given = const std::string&;
+  constexpr double least_tolerance = 1e-300;
+  command.heading("Conjugate gradients");
+  command.option("--cg-tolerance", "SHARE",
+                 "The error of a mean, against the targets' deviation (default: 0.001)",
+                 [&](Given given) { cg.tolerance = number_in(given, least_tolerance); });
+  command.option("--cg-variance-tolerance", "SHARE", "The relative error of a variance (default: 0.01)",
+                 [&](Given given) { cg.variance_tolerance = number_in(given, least_tolerance); });
+  command.option("--cg-iterations", "N", "The most for each solve (default: 2000)",
+                 [&](Given given) { cg.max_iterations = number_in<std::int64_t>(given, 1); });
+  command.option("--cg-rank", "N", "Of the preconditioner (default: from the rows and the memory)",
+                 [&](Given given) { cg.preconditioner_rank = number_in<std::int64_t>(given, 0); });
+  command.option("--cg-probes", "N", "Random vectors behind the log likelihood (default: 16)",
+                 [&](Given given) { cg.probes = number_in(given, 2); });
+  command.flag("--cg-allow-unconverged", cg.allow_unconverged,
+               "Warn, rather than fail, if conditioning misses its tolerance");
 }
 
 void add_fit_flags(Command& fit, Arguments& a) {
@@ -219,8 +235,10 @@ void add_commands(CLI::App& app, Arguments& a) {
   info.flag("--json", a.json, json_help);
 
   for (Command* command : {&fit, &predict, &score, &update}) add_table_flags(*command, a);
-  for (Command* command : {&fit, &predict, &score, &update, &suggest, &plot, &info})
+  for (Command* command : {&fit, &predict, &score, &update, &suggest, &plot, &info}) {
     add_computing_flags(*command, a.options);
+    add_cg_flags(*command, a.options.iterative);
+  }
 }
 
 // The rules that hold between flags.
@@ -272,6 +290,8 @@ Arguments parse_arguments(int argc, char** argv) {
     if (arguments.command.empty())
       throw UsageError("a command is required: fit, predict, score, update, suggest, plot or info");
     check_usage(arguments);
+    // Its summary has the log likelihood.
+    arguments.options.iterative.estimate_likelihood = arguments.command == "fit";
   } catch (const CLI::Success& request) {
     std::ostringstream help;
     app.exit(request, help, help);

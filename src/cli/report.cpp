@@ -16,6 +16,17 @@ Report value_report(const Value& value) {
   return value.is_list() ? Report(value.numbers()) : Report(value.numbers().front());
 }
 
+Report cg_report(const IterativeSummary& cg) {
+  Report report;
+  report["iterations"] = cg.iterations;
+  report["preconditioner_rank"] = cg.preconditioner_rank;
+  report["residual"] = cg.residual;
+  report["mean_error"] = cg.mean_error;
+  if (cg.log_likelihood_error) report["log_likelihood_error"] = *cg.log_likelihood_error;
+  report["processes"] = cg.processes;
+  return report;
+}
+
 std::string plain_text(const Report& value) {
   if (value.is_string()) return detail::printable(value.get<std::string>());
   if (value.is_boolean()) return value ? "yes" : "no";
@@ -76,10 +87,7 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   report["method"] = to_string(summary.method);
   if (summary.method == Method::sgpr) report["inducing_points"] = posterior.model().inducing_count();
   report["solver"] = to_string(summary.solver);
-  if (summary.solver == Solver::cg) {
-    report["cg"]["iterations"] = summary.iterative.iterations;
-    report["cg"]["residual"] = summary.iterative.residual;
-  }
+  if (summary.solver == Solver::cg) report["cg"] = cg_report(summary.iterative);
   report["device"] = summary.device.to_string();
   report["device_reason"] = summary.device_reason;
   report["precision"] = to_string(summary.precision);

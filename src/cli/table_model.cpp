@@ -45,7 +45,8 @@ detail::Dataset TableModel::match(const detail::Table& table, detail::Purpose pu
                                   const Arguments& arguments) const {
   Columns columns = posterior_.columns();
   if (!arguments.noise_column.empty()) columns.noise = arguments.noise_column;
-  if (purpose == detail::Purpose::update && columns.noise.empty() && posterior_.likelihood().is_per_row()) {
+  if (purpose == detail::Purpose::update && columns.noise.empty() &&
+      posterior_.likelihood().needs_row_noise()) {
     throw UsageError("the model has a noise variance for each row; name the new rows' with --noise-column");
   }
   if (!arguments.noise_column.empty() && targets() > 1)

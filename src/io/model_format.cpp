@@ -73,7 +73,7 @@ Value read_value(const Json& object, const char* key) {
 
 Json write_likelihood(const Likelihood& likelihood, ArrayWriter& arrays) {
   Json object = {{"kind", name_of(likelihood.kind())}};
-  write_value(object, "noise", likelihood.noise());
+  if (!likelihood.needs_row_noise()) write_value(object, "noise", likelihood.noise());
   write_value(object, "degrees_of_freedom", likelihood.degrees_of_freedom());
   if (likelihood.is_per_row()) object["row_noise"] = arrays.add(likelihood.row_noise());
   if (const NoiseShape& shape = likelihood.noise_shape(); shape.weights.size() > 0) {
@@ -86,7 +86,8 @@ Json write_likelihood(const Likelihood& likelihood, ArrayWriter& arrays) {
 
 Likelihood read_likelihood(const Json& object, const ModelContainer& container) {
   if (object.contains("row_noise"))
-    return GaussianLikelihood::per_row(read_vector(object, "row_noise", container));
+    return GaussianLikelihood::per_row(read_vector(object, "row_noise", container),
+                                       read_value(object, "noise"));
   return likelihood_named(
       object.at("kind"), read_value(object, "noise"), read_value(object, "degrees_of_freedom"),
       {read_vector(object, "shape_lower", container), read_vector(object, "shape_upper", container),

@@ -39,6 +39,7 @@ void expect_round_trip(const Posterior& posterior, const Options& options = {}, 
   EXPECT_LE((before.mean - after.mean).cwiseAbs().maxCoeff(), tolerance);
   EXPECT_LE((before.variance - after.variance).cwiseAbs().maxCoeff(), tolerance);
   EXPECT_NEAR(loaded.log_marginal_likelihood(), posterior.log_marginal_likelihood(), 16 * tolerance);
+  EXPECT_EQ(loaded.likelihood().needs_row_noise(), posterior.likelihood().needs_row_noise());
   EXPECT_EQ(loaded.columns(), posterior.columns());
   EXPECT_EQ(loaded.summary().method, posterior.summary().method);
   EXPECT_EQ(loaded.summary().fit_rows, posterior.summary().fit_rows);
@@ -61,6 +62,7 @@ TEST(ModelFile, KeepsEachKindOfExactModel) {
       plain_posterior()
           .update(0.5 * x, y)
           .with_columns({{{"é\"", "date:%Y-%m-%d"}, {"b", "category", {"p", "q"}}}, {"y"}, "", {"y", "b"}}));
+  expect_round_trip(plain_posterior().update(0.5 * x, y, y.cwiseAbs()));
   const StackedOutputs both = stack_outputs(x, x.array().cos().matrix());
   expect_round_trip(ExactGP(rbf() * coregional()).fit(both.x, both.y).posterior, {}, 1e-7);
 }
