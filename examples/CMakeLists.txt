@@ -1,5 +1,5 @@
 # Each .cpp file is a program, which the tests run on the CPU and on CUDA. A line "// Test arguments: ..."
-# in it gives the tests' smaller settings.
+# in it gives the tests' smaller settings, and "// Test devices: cpu" leaves CUDA out.
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
 if(KRIG_PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT empty.cpp CONTENT "")
@@ -23,7 +23,12 @@ foreach(source IN LISTS examples)
     string(REPLACE "// Test arguments: " "" arguments "${arguments}")
     string(REPLACE "BUILD" ${CMAKE_CURRENT_BINARY_DIR} arguments "${arguments}")
     separate_arguments(arguments UNIX_COMMAND "${arguments}")
-    foreach(device cpu cuda)
+    set(devices cpu cuda)
+    file(STRINGS ${source} cpu_only REGEX "^// Test devices: cpu$")
+    if(cpu_only)
+      set(devices cpu)
+    endif()
+    foreach(device IN LISTS devices)
       add_test(NAME example.${name}.${device} COMMAND example_${name} --device ${device} ${arguments}
         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
       set_tests_properties(example.${name}.${device} PROPERTIES LABELS ${device} SKIP_RETURN_CODE 77)

@@ -148,10 +148,11 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   const Size q = x_new.rows();
   const Size dropped = window_ > 0 ? std::max<Size>(before + q - window_, 0) : 0;
   const Size kept = before - dropped;
-  // A trend's basis is centred on its first rows, so it is renewed once a window's worth has passed.
-  const bool has_stale_trend =
-      model_.mean.dropped_monomials() > 0 || (model_.mean.basis_size() > 0 && removals_ > before);
-  if (kept < 1 || dropped > 2 + before / 64 || has_stale_trend || model_.must_rebind_for(x_new)) return false;
+  // Where it costs digits, the centre is chosen again each time that a window's worth of rows has passed.
+  const bool needs_centre = model_.mean.basis_size() > 0 || model_.feature_range > 1e4;
+  const bool is_stale = (needs_centre && removals_ + dropped + 1 >= before && removals_ > 0) ||
+                        model_.mean.dropped_monomials() > 0;
+  if (kept < 1 || dropped > 2 + before / 64 || is_stale || model_.must_rebind_for(x_new)) return false;
 
   new_noise_.resize(q);
   new_residual_.resize(q);

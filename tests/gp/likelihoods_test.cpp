@@ -10,7 +10,7 @@ class Likelihoods : public OnEveryBackend {};
 KRIG_ON_EVERY_DEVICE(Likelihoods);
 
 Vector counts_of(const Vector& latent, bool are_labels) {
-  std::mt19937_64 engine(1);
+  std::mt19937_64 engine(77);
   return latent.unaryExpr([&](double f) -> double {
     return are_labels ? static_cast<int>(std::bernoulli_distribution(1 / (1 + std::exp(-f)))(engine))
                       : std::poisson_distribution(std::exp(f))(engine);

@@ -63,7 +63,7 @@ TEST(KernelText, MistakesAreNamed) {
       {"rbf(length=1)", "length"},
       {"rbf(lengthscale=1, lengthscale=2)", "lengthscale"},
       {"rbf(lengthscale=0)", "rbf.lengthscale must be finite and above 0"},
-      {"rbf(lengthscale=[])", "list"},
+      {"rbf(lengthscale=[])", "a number at character 18"},
       {"-1 * rbf()", "variance"},
       {"rq(alpha=[1, 2])", "one number"},
       {"matern(nu=0)", "nu"},
