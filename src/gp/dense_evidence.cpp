@@ -4,6 +4,7 @@
 #include "gp/dense_step.hpp"
 #include "gp/methods.hpp"
 #include "gp/trend.hpp"
+#include "operators/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {
@@ -96,8 +97,7 @@ class LeaveOneOut : public DenseEvidence {
     const View weights = step_.matrix();
     backend_.gemm(-1, inverse.t(), inverse, 0, weights);
     backend_.gemm(1, b, solved_.col_range(0, 1).t(), 1, weights);
-    problem_.kernel().contract_parameters(problem_.features, problem_.features, {weights}, Pairs::all,
-                                          step_.sums());
+    KernelOperator(problem_.kernel(), problem_.features).contract({weights}, step_.sums());
     out.by_mean.resize(n);
     out.by_noise.resize(n);
     step_.finish(&out.by_kernel, {{b, view_of(out.by_mean)},

@@ -1,5 +1,7 @@
 #include "gp/dense_step.hpp"
 
+#include "operators/kernel_operator.hpp"
+
 namespace krig::detail {
 
 DenseStep::DenseStep(const Problem& problem)
@@ -12,7 +14,8 @@ DenseStep::DenseStep(const Problem& problem)
 
 void DenseStep::factorise(const MatrixRef& noise, double jitter) {
   set(backend_, sums_, 0);
-  problem_.kernel().fill_lower(problem_.features, uploaded(backend_, matrix_.real, view_of(noise)), matrix_);
+  KernelOperator(problem_.kernel(), problem_.features, uploaded(backend_, matrix_.real, view_of(noise)))
+      .fill_lower(matrix_);
   if (jitter > 0) backend_.combine(jitter, {}, {}, 1, matrix_.diagonal());
   queue_cholesky(backend_, matrix_, report_);
 }
@@ -26,9 +29,7 @@ DeviceMatrix DenseStep::multiplied(const View& triangle, const View& v) const {
 void DenseStep::contract_with_inverse(const View& u, const View& v) {
   const auto contract = [&](Size first, const View& panel) {
     const Weights weights{panel, -1, u.row_range(0, panel.rows), v.row_range(first, panel.cols)};
-    problem_.kernel().contract_parameters(problem_.features.row_range(0, panel.rows),
-                                          problem_.features.row_range(first, panel.cols), weights,
-                                          Pairs::upper, sums_);
+    KernelOperator(problem_.kernel(), problem_.features).contract_panel(first, panel.cols, weights, sums_);
   };
   for_each_inverse_panel(backend_, matrix_, std::cref(contract));
 }
