@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "operators/kernel_operator.hpp"
+
 namespace krig::detail {
 namespace {
 
@@ -135,6 +137,14 @@ InferencePtr CholeskyInference::extended(const Problem& larger, Summary& summary
   return result;
 }
 
+void warn_of_jitter(Summary& summary) {
+  if (summary.jitter == 0) return;
+  summary.warnings.push_back(
+      fmt::format("the covariance matrix is singular to rounding, so jitter {:.3g} was added to every "
+                  "row's noise; look for duplicate rows or too little noise",
+                  summary.jitter));
+}
+
 void warn_of_conditioning(double conditioning, Real real, Summary& summary) {
   const std::string_view start = "the covariance matrix is badly conditioned";
   if (conditioning * epsilon_of(real) < 0.01 ||
@@ -150,17 +160,12 @@ InferencePtr infer_by_cholesky(const Problem& problem, Summary& summary) {
   Backend& backend = problem.backend();
   DeviceMatrix factor(backend, problem.real(), problem.rows(), problem.rows());
   const DeviceMatrix noise = uploaded(backend, problem.real(), view_of(problem.noise));
+  const KernelOperator covariance(problem.kernel(), problem.features, noise);
   const Factorisation result = factorise(
-      backend, factor, [&](const View& a) { problem.kernel().fill_lower(problem.features, noise, a); },
-      "the covariance matrix", summary.jitter);
+      backend, factor, [&](const View& a) { covariance.fill_lower(a); }, "the covariance matrix",
+      summary.jitter);
   summary.jitter = result.jitter;
-  if (result.jitter > 0) {
-    summary.warnings.push_back(
-        fmt::format("the covariance matrix is singular to rounding, so jitter {:.3g} was added to every "
-                    "row's noise; look for "
-                    "duplicate rows or too little noise",
-                    result.jitter));
-  }
+  warn_of_jitter(summary);
   warn_of_conditioning(result.conditioning(), problem.real(), summary);
   DeviceMatrix whitened = uploaded_targets(problem.model, problem.x, problem.residual);
   backend.solve_triangular(factor, whitened);

@@ -73,6 +73,8 @@ class CholeskyInference : public FactorInference {
   Lazy<DeviceMatrix> inverse_;
 };
 
+// Adds a warning if the summary has jitter.
+void warn_of_jitter(Summary& summary);
 // Adds a warning if a matrix of this conditioning leaves few digits, and there is none yet.
 void warn_of_conditioning(double conditioning, Real real, Summary& summary);
 

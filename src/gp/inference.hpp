@@ -38,6 +38,9 @@ class Inference {
   // A quicker way to the latent moments at checked points, less the prior mean; `variance` is null if it
   // is not wanted. Returns false if there is none for these points.
   virtual bool predict(const MatrixRef& /*x*/, Vector& /*mean*/, Vector* /*variance*/) const { return false; }
+  // A quicker way to α and diag((K + noise)⁻¹), in the order of the problem's rows. An exact method whose
+  // support is in another order must have one.
+  virtual bool weights_and_precision(Vector& /*weights*/, Vector& /*precision*/) const { return false; }
   // The posterior of `larger`, whose first rows are this one's, or null if that must be made afresh.
   virtual std::shared_ptr<const Inference> extended(const Problem& /*larger*/, Summary& /*summary*/) const {
     return nullptr;

@@ -18,14 +18,17 @@ Solver choose_solver(const Problem& problem, bool for_fit) {
         "a linear or quadratic mean needs Gaussian noise and no inducing points; add linear() to the kernel "
         "instead");
   }
-  if (has_trend || method != Method::exact) {
+  if (method != Method::exact) {
     if (asked == Solver::automatic || asked == Solver::cholesky) return Solver::cholesky;
-    throw Unsupported((has_trend ? "a linear or quadratic mean" : "the " + to_string(method) + " method") +
-                      " needs the cholesky solver, not " + to_string(asked));
+    throw Unsupported("the " + to_string(method) + " method needs the cholesky solver, not " +
+                      to_string(asked));
+  }
+  if (has_trend && asked == Solver::cg) {
+    throw Unsupported("a linear or quadratic mean needs the cholesky or kronecker solver, not cg");
   }
   if (asked != Solver::automatic) return asked;
   if (prefers_kronecker(problem)) return Solver::kronecker;
-  return prefers_cg(problem, for_fit) ? Solver::cg : Solver::cholesky;
+  return !has_trend && prefers_cg(problem, for_fit) ? Solver::cg : Solver::cholesky;
 }
 
 InferencePtr infer(const Problem& problem, Solver solver, const Vector& saved, Summary& summary) {

@@ -109,12 +109,15 @@ Prediction Posterior::leave_one_out() const {
   }
   return guarded([&] {
     const detail::Problem& problem = *state_->problem;
-    const Vector precision = state_->predictor().precision_diagonal();
+    Vector alpha(problem.rows());
+    Vector precision;
+    if (!state_->inference->weights_and_precision(alpha, precision)) {
+      precision = state_->predictor().precision_diagonal();
+      detail::download(problem.backend(), {{state_->inference->weights(), detail::view_of(alpha)}});
+    }
     if (problem.rows() <= problem.model.mean.basis_size() || !(precision.minCoeff() > 0)) {
       throw InvalidArgument("leave-one-out needs the other rows to determine the mean's coefficients");
     }
-    Vector alpha(problem.rows());
-    detail::download(problem.backend(), {{state_->inference->weights(), detail::view_of(alpha)}});
     return Prediction{problem.y - alpha.cwiseQuotient(precision), precision.cwiseInverse()};
   });
 }

@@ -5,43 +5,29 @@
 #include "backend/select.hpp"
 #include "core/statistics.hpp"
 #include "gp/inference.hpp"
-#include "krig/custom_kernel.hpp"
 #include "krig/errors.hpp"
+#include "operators/placement.hpp"
 
 namespace krig::detail {
 namespace {
 
-// Features this many lengthscales from the centre lose about 4 digits in float32, and 7 in float64.
-constexpr double kFloatRange = 512;
+// Features this many lengthscales from the centre lose about 7 digits in float64.
 constexpr double kDoubleRange = 1e9;
 
 // Why float32 cannot serve the model; empty if it can.
-std::string why_not_float32(const LoweredKernel& kernel, const GP& gp, double range, const Vector& y) {
-  if (kernel.has_custom_factors()) return "custom kernels run in float64";
+std::string why_model_needs_float64(const LoweredKernel& kernel, const GP& gp, double range,
+                                    const Vector& y) {
   if (!gp.likelihood().is_gaussian()) return "Laplace's approximation runs in float64";
-  if (range > kFloatRange) return "the inputs span too many lengthscales or labels for float32";
-  const auto is_extreme = [](double variance) {
-    return variance != 0 && !(variance > 1e-16 && variance < 1e16);
-  };
-  double largest_term = 0;
-  for (const Term& term : kernel.terms()) largest_term = std::max(largest_term, std::abs(term.coefficient));
-  if (is_extreme(largest_term) || is_extreme(std::pow(spread_of(y), 2))) {
-    return "the kernel's variance or the targets are too small or too large for float32";
-  }
-  return "";
+  if (!suits_float32(std::pow(spread_of(y), 2))) return "the targets are too small or too large for float32";
+  return why_not_float32(kernel, range);
 }
 
-BackendChoice backend_for(const LoweredKernel& kernel, const Options& options, Size rows) {
-  for (const KernelPart& part : kernel.parts()) {
-    for (const CustomFactor& factor : part.custom) {
-      if (factor.functions->on_gpu != nullptr || options.device.kind() == Device::Kind::cpu) continue;
-      const std::string reason =
-          "a custom kernel has no GPU code; make it with cuda_custom_kernel(), under nvcc";
-      if (options.device.kind() == Device::Kind::cuda) throw Unsupported(reason);
-      return {select_backend(Device::cpu(), options.threads, rows).backend, reason};
-    }
+BackendChoice backend_for(const Kernel& kernel, const Options& options, Size rows) {
+  if (options.device.kind() == Device::Kind::cpu || !lacks_gpu_code(kernel)) {
+    return select_backend(options.device, options.threads, rows);
   }
-  return select_backend(options.device, options.threads, rows);
+  if (options.device.kind() == Device::Kind::cuda) throw Unsupported(kNoGpuCode);
+  return {select_backend(Device::cpu(), options.threads, rows).backend, kNoGpuCode};
 }
 
 }  // namespace
@@ -125,12 +111,6 @@ void gather_gradient(const Problem& problem, const Evidence& evidence, std::span
   take(model.inducing.size(), evidence.by_inducing);
 }
 
-std::vector<double> centre_of(const MatrixRef& x) {
-  std::vector<double> centre(x.cols());
-  for (Index column = 0; column < x.cols(); ++column) centre[column] = median_of(x.col(column));
-  return centre;
-}
-
 std::shared_ptr<Problem> make_problem(const GP& gp, Matrix x, Vector y, const Options& options,
                                       Summary& summary) {
   LoweredKernel lowered(gp.kernel(), centre_of(x));
@@ -145,12 +125,12 @@ std::shared_ptr<Problem> make_problem(const GP& gp, Matrix x, Vector y, const Op
   summary.precision = summary.requested_precision =
       options.precision == Precision::automatic ? Precision::float64 : options.precision;
   if (summary.precision == Precision::float32) {
-    if (const std::string reason = why_not_float32(lowered, gp, range, y); !reason.empty()) {
+    if (const std::string reason = why_model_needs_float64(lowered, gp, range, y); !reason.empty()) {
       summary.precision = Precision::float64;
       summary.warnings.push_back("float64 was used: " + reason);
     }
   }
-  const BackendChoice choice = backend_for(lowered, options, x.rows());
+  const BackendChoice choice = backend_for(gp.kernel(), options, x.rows());
   summary.device = choice.backend->device();
   summary.device_reason = choice.reason;
   summary.requested_solver = options.solver;

@@ -68,7 +68,5 @@ std::shared_ptr<Problem> make_problem(const GP& gp, Matrix x, Vector y, const Op
 
 // The GP of these parts: a SparseGP if there are inducing points.
 GP assemble(const Kernel& kernel, const Likelihood& likelihood, const Mean& mean, const Matrix& inducing);
-// A centre for a kernel: the median of each column.
-std::vector<double> centre_of(const MatrixRef& x);
 
 }  // namespace krig::detail

@@ -1,5 +1,8 @@
 #include "operators/kernel_operator.hpp"
 
+#include "core/checks.hpp"
+#include "operators/matrices.hpp"
+
 namespace krig::detail {
 
 void KernelOperator::multiply_rows(Size first, const View& v, const View& out) const {
@@ -31,6 +34,13 @@ void KernelOperator::contract(const Weights& weights, const View& sums) const {
 void KernelOperator::contract_panel(Size first, Size width, const Weights& panel, const View& sums) const {
   kernel_->contract_parameters(features_.row_range(0, first + width), features_.row_range(first, width),
                                panel, Pairs::upper, sums);
+}
+
+Vector parameter_gradient(const DeviceKernel& kernel, const View& sums) {
+  const Matrix host = downloaded(kernel.backend(), sums);
+  Vector gradient(kernel.lowered().parameter_count());
+  kernel.lowered().parameter_gradient(span_of(host), span_of(gradient));
+  return gradient;
 }
 
 }  // namespace krig::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/device_kernel.hpp"
+#include "krig/matrix.hpp"
 #include "operators/operator.hpp"
 
 namespace krig::detail {
@@ -42,5 +43,8 @@ class KernelOperator : public Operator {
   View features_;
   View noise_;
 };
+
+// The gradient by each of a kernel's parameters, from the sums of its contractions. It waits.
+Vector parameter_gradient(const DeviceKernel& kernel, const View& sums);
 
 }  // namespace krig::detail

@@ -13,16 +13,20 @@ void expect_reference(const Case& c, const std::string& key, const Matrix& got) 
   EXPECT_TRUE(near(got, c.matrix("expected/" + key), c.number("tolerance"))) << c.text("name") << ": " << key;
 }
 
-void expect_moments_and_evidence(const Case& c, const Posterior& posterior, const Matrix& x_test) {
-  expect_reference(c, "log_marginal_likelihood", Matrix::Constant(1, 1, posterior.log_marginal_likelihood()));
-  const Index count = c.matrix("expected/gradient").rows();
-  expect_reference(c, "gradient", values_of(posterior.log_marginal_likelihood_gradient()).head(count));
-  EXPECT_TRUE(near(values_of(posterior.parameters()).head(count), c.matrix("parameter_values"), 0));
+void expect_moments(const Case& c, const Posterior& posterior, const Matrix& x_test) {
   expect_reference(c, "mean", posterior.predict_mean(x_test));
   expect_reference(c, "mean", posterior.predict(x_test).mean);
   expect_reference(c, "variance", posterior.predict(x_test).variance);
   if (c.has("expected/covariance"))
     expect_reference(c, "covariance", posterior.predict_joint(x_test).covariance());
+}
+
+void expect_moments_and_evidence(const Case& c, const Posterior& posterior, const Matrix& x_test) {
+  expect_reference(c, "log_marginal_likelihood", Matrix::Constant(1, 1, posterior.log_marginal_likelihood()));
+  const Index count = c.matrix("expected/gradient").rows();
+  expect_reference(c, "gradient", values_of(posterior.log_marginal_likelihood_gradient()).head(count));
+  EXPECT_TRUE(near(values_of(posterior.parameters()).head(count), c.matrix("parameter_values"), 0));
+  expect_moments(c, posterior, x_test);
 }
 
 Posterior exact_reference(const Case& c, const Options& options) {
@@ -84,6 +88,25 @@ TEST_P(Reference, Coregionalised) {
     const ExactGP gp(kernel, GaussianLikelihood(list(c.matrix("noise"))));
     expect_moments_and_evidence(c, gp.condition(with_task("x", "task"), c.matrix("y"), options()),
                                 with_task("x_test", "task_test"));
+    if (!c.flag("complete")) continue;
+    Options on_grid = options();
+    on_grid.solver = Solver::kronecker;
+    expect_moments_and_evidence(c, gp.condition(with_task("x", "task"), c.matrix("y"), on_grid),
+                                with_task("x_test", "task_test"));
+  }
+}
+
+TEST_P(Reference, Sgpr) {
+  for (const std::string& name : Case::names("reference", "sgpr")) {
+    const Case c("reference", name);
+    const Matrix z = c.matrix("z");
+    const Posterior posterior = SparseGP(Kernel::parse(c.text("kernel")), c.likelihood(), z)
+                                    .condition(c.matrix("x"), c.matrix("y"), options());
+    const Vector gradient = values_of(posterior.log_marginal_likelihood_gradient());
+    expect_reference(c, "bound", Matrix::Constant(1, 1, posterior.log_marginal_likelihood()));
+    expect_reference(c, "gradient", gradient.head(gradient.size() - z.size()));
+    expect_reference(c, "dbound_dz", Matrix::Map(gradient.tail(z.size()).data(), z.rows(), z.cols()));
+    expect_moments(c, posterior, c.matrix("x_test"));
   }
 }
 

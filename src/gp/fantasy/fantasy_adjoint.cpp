@@ -64,8 +64,10 @@ void FantasyAdjoint::queue_candidates(const Matrix& target_weights, std::vector<
   const DeviceMatrix twice = by_covariance();
   backend_.gemm(-1, s.by_set(s.probe.right()), s.by_set(twice), 1, s.by_set(by_left));
   const View points = s.probe.features.split_rows(sets);
-  s.model().kernel->contract_points(points, points, {s.by_set(twice)},
-                                    by_points.by_features.split_rows(sets));
+  if (!s.is_sparse()) {
+    s.model().kernel->contract_points(points, points, {s.by_set(twice)},
+                                      by_points.by_features.split_rows(sets));
+  }
   if (s.model().observations.varies_with_x()) {
     by_noise_ = DeviceMatrix(backend_, Real::f64, by_means_.rows);
     backend_.combine(0.5, s.by_set(twice).diagonal().t(),

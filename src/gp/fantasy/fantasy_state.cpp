@@ -39,6 +39,7 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   const Real real = model().real();
   const Predictor moments = predictor();
   probe = moments.probe(table.x);
+  if (is_sparse()) add(backend, -1, probe.left, probe.weighted);
   const DeviceMatrix means(backend, real, table.x.rows());
   moments.queue_means(probe, means);
   const Vector known = moments.known_mean(table.x);
@@ -81,7 +82,7 @@ void FantasyState::queue_factor(const View& report) const {
   noise.rowwise() += jitter.transpose();
   const View points = probe.features.split_rows(sets);
   const View blocks = by_set(factor);
-  model().kernel->fill(points, points, blocks);
+  is_sparse() ? set(backend, blocks, 0) : model().kernel->fill(points, points, blocks);
   const DeviceMatrix reference = uploaded(backend, factor.real, view_of(noise));
   add(backend, 1, by_set(reference).t(), blocks.diagonal());
   copy(backend, blocks.diagonal().t(), by_set(reference));

@@ -16,6 +16,9 @@ struct FantasyState {
   Predictor predictor() const { return state_of(parent).predictor(); }
   // A matrix of Q rows as a batch of the sets.
   View by_set(const View& matrix) const { return matrix.split_cols(table.sets()); }
+  // Under SGPR new rows inform only through the inducing points, as they do in an update. So C(Z, ·) loses
+  // its part k(Z, ·) − leftᵀleft, and the candidates' probe.right() is less their left.
+  bool is_sparse() const { return parent.summary().method == Method::sgpr; }
   // R̃, which has R's row where a target is given and the identity's where it is drawn.
   View system() const { return by_set(table.draws_targets() ? mixed_factor : factor); }
 

@@ -49,10 +49,12 @@ TestBlock::TestBlock(const FantasyState& state, const TestShape& shape, const Ma
   // c, in one wide product where the sets share their points.
   const Size sets = state.table.sets();
   const DeviceMatrix cross(backend_, real_, state.table.x.rows(), solved_.cols / sets);
-  state.model().kernel->fill(state.probe.features.split_rows(pairings_),
-                             probe_.features.split_rows(pairings_), cross.split_rows(pairings_));
-  backend_.gemm(-1, state.probe.right().split_cols(pairings_).t(), probe_.left.split_cols(pairings_), 1,
-                cross.split_rows(pairings_));
+  if (!state.is_sparse()) {
+    state.model().kernel->fill(state.probe.features.split_rows(pairings_),
+                               probe_.features.split_rows(pairings_), cross.split_rows(pairings_));
+  }
+  backend_.gemm(-1, state.probe.right().split_cols(pairings_).t(), probe_.left.split_cols(pairings_),
+                state.is_sparse() ? 0 : 1, cross.split_rows(pairings_));
   copy(backend_, cross.split_rows(sets), state.by_set(solved_));
   backend_.solve_triangular(state.by_set(state.factor), state.by_set(solved_));
 
@@ -130,9 +132,14 @@ void TestBlock::queue_gradient(const FantasyWeights& weights, FantasyAdjoint& ad
   copy(backend_, state_.by_set(by_solved).t(), state_.by_set(by_cross));
   backend_.gemm(-1, probe_.right().split_cols(pairings_), by_cross.split_cols(pairings_), 1,
                 adjoint.by_left.split_cols(pairings_));
-  state_.model().kernel->contract_points(
-      probe_.features.split_rows(pairings_), state_.probe.features.split_rows(pairings_),
-      {by_cross.split_cols(pairings_)}, adjoint.by_points.by_features.split_rows(pairings_));
+  if (state_.is_sparse()) {
+    backend_.gemm(1, probe_.left.split_cols(pairings_), by_cross.split_cols(pairings_), 1,
+                  adjoint.by_left.split_cols(pairings_));
+  } else {
+    state_.model().kernel->contract_points(
+        probe_.features.split_rows(pairings_), state_.probe.features.split_rows(pairings_),
+        {by_cross.split_cols(pairings_)}, adjoint.by_points.by_features.split_rows(pairings_));
+  }
   if (weights.by_x_test) queue_test_gradient(mean, variance, covariance, by_cross);
 }
 
@@ -144,8 +151,10 @@ void TestBlock::queue_test_gradient(const Matrix& mean, const Matrix& variance, 
   const DeviceMatrix by_rows = cloned(backend_, by_cross.t());
   backend_.gemm(-1, state_.probe.right().split_cols(pairings_), by_rows.split_rows(pairings_), 0,
                 by_left.split_cols(pairings_));
-  kernel.contract_points(state_.probe.features.split_rows(pairings_), probe_.features.split_rows(pairings_),
-                         {by_rows.split_rows(pairings_)}, by_points_.by_features.split_rows(pairings_));
+  if (!state_.is_sparse()) {
+    kernel.contract_points(state_.probe.features.split_rows(pairings_), probe_.features.split_rows(pairings_),
+                           {by_rows.split_rows(pairings_)}, by_points_.by_features.split_rows(pairings_));
+  }
   by_known_mean_ = Vector::Zero(x_.rows());
   if (mean.size() > 0) {
     by_known_mean_ = by_point(mean).rowwise().sum();
