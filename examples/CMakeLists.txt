@@ -1,6 +1,7 @@
 # Each .cpp file is a program, which the tests run on the CPU and on CUDA. A line "// Test arguments: ..."
 # in it gives the tests' smaller settings, and "// Test devices: cpu" leaves CUDA out.
 file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # Equal flags let them share a precompiled header
 if(KRIG_PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT empty.cpp CONTENT "")
   add_library(krig_example_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
