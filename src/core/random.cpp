@@ -11,24 +11,24 @@
 namespace krig::detail {
 namespace {
 
-std::uint64_t mixed(std::uint64_t value) {
-  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
-  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
-  return value ^ (value >> 31);
-}
-
 // Owen's scrambling: each digit flips by a hash of the digits above it.
 double scrambled(std::uint64_t digits, std::uint64_t key) {
   constexpr int kDigits = 32;
   const std::uint64_t path = (digits >> (64 - kDigits)) | (std::uint64_t{1} << kDigits);
   std::uint64_t result = 0;
   for (int below = kDigits - 1; below >= 0; --below) {
-    result = 2 * result + (((path >> below) ^ mixed(key + (path >> (below + 1)))) & 1);
+    result = 2 * result + (((path >> below) ^ mixed_bits(key + (path >> (below + 1)))) & 1);
   }
   return (static_cast<double>(result) + 0.5) * 0x1p-32;
 }
 
 }  // namespace
+
+std::uint64_t mixed_bits(std::uint64_t value) {
+  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+  return value ^ (value >> 31);
+}
 
 double normal_quantile(double probability) {
   using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;

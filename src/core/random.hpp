@@ -28,6 +28,9 @@ class Random {
 // rows × count points of a scrambled Sobol sequence in (0, 1)^rows, a point to a column.
 Matrix sobol_uniform(Index rows, Index count, std::uint64_t seed);
 
+// A hash in which every bit depends on every bit of the value.
+std::uint64_t mixed_bits(std::uint64_t value);
+
 double normal_quantile(double probability);
 
 }  // namespace krig::detail

@@ -142,6 +142,7 @@ class Lowering {
       out_.block_.insert(out_.block_.end(), table.begin(), table.end());
     }
     result.factor.integer = entry->second;
+    result.factor.shape = nu;  // For sample paths; the table needs none
     return result;
   }
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "acquisition/criterion.hpp"
+
+namespace krig::detail {
+
+// Designs, stacked by rows, with a score for each.
+struct Designs {
+  Matrix x;
+  Vector scores;
+};
+
+// What a climb may move: continuous inputs; integers too, as if they were continuous; or only the
+// continuous inputs of inner points.
+enum class Freedom { continuous, relaxed, inner };
+
+// Takes each design to a local maximum by L-BFGS-B. Each step scores all that are still moving as one batch.
+Designs climb(const Criterion& criterion, Matrix designs, Index q, Freedom freedom,
+              const SearchOptions& options, const std::string& stage);
+
+// The designs of these sets, with the inner points at their best.
+Matrix settled_designs(const Criterion& criterion, const MatrixRef& sets, Index q);
+
+}  // namespace krig::detail

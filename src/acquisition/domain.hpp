@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gp/problem.hpp"
+#include "krig/acquisition.hpp"
+
+namespace krig::detail {
+
+// A Box that has been checked against a model. Rows of matrices are points.
+class Domain {
+ public:
+  enum class Kind { held, continuous, integer, category };
+
+  // Throws InvalidArgument.
+  Domain(const BoundModel& model, const Box& box);
+
+  Index columns() const { return lower_.size(); }
+  Kind kind(Index column) const { return kinds_[column]; }
+  bool has(Kind kind) const { return std::ranges::count(kinds_, kind) > 0; }
+  bool is_discrete(Index column) const {
+    return kind(column) == Kind::integer || kind(column) == Kind::category;
+  }
+  double lower(Index column) const { return lower_(column); }
+  double upper(Index column) const { return upper_(column); }
+  double width(Index column) const { return upper_(column) - lower_(column); }
+
+  // The nearest points that are allowed.
+  Matrix nearest(Matrix x) const;
+  bool contains(const MatrixRef& x, Index row) const;
+  // Whether a row of x is, for an experiment's purposes, one of `others`.
+  bool is_among(const MatrixRef& x, Index row, const MatrixRef& others) const;
+
+  // How many points it has, which may be ∞.
+  double size() const;
+  // `count` points that fill it evenly, or all its points if there are no more than that.
+  Matrix fill(Index count, std::uint64_t seed) const;
+  // `count` points at several distances from the rows of `centres`.
+  Matrix scatter(const MatrixRef& centres, Index count, std::uint64_t seed) const;
+  // The points that differ from `point` (1 × d) in one integer or category.
+  Matrix neighbours(const MatrixRef& point) const;
+
+ private:
+  Vector lower_;
+  Vector upper_;
+  std::vector<Kind> kinds_;
+};
+
+// The places of the values, from the largest down.
+std::vector<Index> descending_order(const Vector& values);
+
+}  // namespace krig::detail

@@ -1,0 +1,113 @@
+#include "acquisition/search.hpp"
+
+namespace krig::detail {
+namespace {
+
+// The search for one point. Its designs have q = 1.
+class PointSearch {
+ public:
+  PointSearch(const Criterion& criterion, const SearchOptions& options, const std::string& stage)
+      : criterion_(criterion),
+        domain_(criterion.domain()),
+        options_(options),
+        stage_(stage),
+        rows_(1 + criterion.inner_points()) {}
+
+  Designs run() const {
+    // However many are pending, some samples must be free.
+    const Index count = std::max(options_.raw_samples, 4 * (criterion_.pending().rows() + 1));
+    const Designs raw = screen(domain_.fill(count, criterion_.seed(Draw::raw_points)));
+    if (domain_.size() <= static_cast<double>(count)) return raw;
+
+    // Starts near the best data find the narrow peaks there; they may take half the places, not all.
+    Matrix starts(0, domain_.columns());
+    if (criterion_.hints().rows() > 0 && options_.starts > 1) {
+      const Matrix nearby =
+          domain_.scatter(criterion_.hints(), ceil_div(count, 4), criterion_.seed(Draw::nearby_points));
+      starts = with_distinct(domain_, starts, screen(nearby).x, options_.starts / 2);
+    }
+    starts = with_distinct(domain_, starts, raw.x, options_.starts - starts.rows());
+    Designs peaks = ascend(criterion_.complete(starts, 1), Freedom::relaxed);
+    if (domain_.has(Domain::Kind::integer) || domain_.has(Domain::Kind::category))
+      peaks = on_the_grid(peaks.x);
+    return ranked({stacked(points_of(peaks.x), raw.x), stacked(peaks.scores, raw.scores)});
+  }
+
+ private:
+  static Designs ranked(const Designs& points) {
+    const std::vector<Index> order = descending_order(points.scores);
+    return {points.x(order, Eigen::all), points.scores(order)};
+  }
+  Matrix points_of(const Matrix& designs) const {
+    return designs(Eigen::seqN(0, designs.rows() / rows_, rows_), Eigen::all);
+  }
+  Designs ascend(Matrix designs, Freedom freedom) const {
+    return climb(criterion_, std::move(designs), 1, freedom, options_, stage_);
+  }
+
+  Designs screen(Matrix points) const {
+    constexpr Index kBetweenReports = 1024;
+    Vector scores(points.rows());
+    for (Index first = 0; first < points.rows(); first += kBetweenReports) {
+      const Index count = std::min(kBetweenReports, points.rows() - first);
+      scores.segment(first, count) =
+          criterion_.score(criterion_.complete(points.middleRows(first, count), 1), 1, false).value;
+      report(options_.progress, {stage_, 0, 0, scores.head(first + count).maxCoeff()});
+    }
+    return ranked({std::move(points), std::move(scores)});
+  }
+
+  // Rounds the designs, and then takes turns between their continuous inputs and steps to neighbours.
+  Designs on_the_grid(const Matrix& relaxed) const {
+    constexpr int kMostTurns = 16;
+    Designs designs = ascend(domain_.nearest(relaxed), Freedom::continuous);
+    for (int turn = 0; turn < kMostTurns && step_to_neighbours(designs); ++turn)
+      designs = ascend(designs.x, Freedom::continuous);
+    return designs;
+  }
+
+  // Returns whether any design moved. One that repeats a pending point takes any neighbour that does not.
+  bool step_to_neighbours(Designs& designs) const {
+    Matrix points(0, domain_.columns());
+    std::vector<Index> owners;
+    for (Index i = 0; i < designs.scores.size(); ++i) {
+      points = stacked(points, domain_.neighbours(designs.x.row(i * rows_)));
+      owners.resize(points.rows(), i);
+      if (domain_.is_among(designs.x, i * rows_, criterion_.pending()))
+        designs.scores(i) = std::numeric_limits<double>::lowest();
+    }
+    const Matrix trials = criterion_.complete(points, 1);
+    const Vector scores = criterion_.score(trials, 1, false).value;
+    bool moved = false;
+    for (Index t = 0; t < points.rows(); ++t) {
+      if (scores(t) <= designs.scores(owners[t]) || domain_.is_among(points, t, criterion_.pending()))
+        continue;
+      designs.scores(owners[t]) = scores(t);
+      designs.x.middleRows(owners[t] * rows_, rows_) = trials.middleRows(t * rows_, rows_);
+      moved = true;
+    }
+    return moved;
+  }
+
+  const Criterion& criterion_;
+  const Domain& domain_;
+  const SearchOptions& options_;
+  const std::string& stage_;
+  Index rows_;
+};
+
+}  // namespace
+
+Designs ranked_points(const Criterion& criterion, const SearchOptions& options, const std::string& stage) {
+  return PointSearch(criterion, options, stage).run();
+}
+
+Matrix with_distinct(const Domain& domain, Matrix taken, const MatrixRef& points, Index count) {
+  const Index wanted = taken.rows() + count;
+  for (Index i = 0; i < points.rows() && taken.rows() < wanted; ++i) {
+    if (!domain.is_among(points, i, taken)) taken = stacked(taken, points.row(i));
+  }
+  return taken;
+}
+
+}  // namespace krig::detail

@@ -1,0 +1,37 @@
+#include "acquisition/criterion.hpp"
+
+namespace krig::detail {
+namespace {
+
+class Thompson final : public Criterion {
+ public:
+  Thompson(const Posterior& posterior, const Box& box, const ThompsonArguments& arguments)
+      : Criterion(posterior, box, arguments.pending, arguments.seed),
+        features_(arguments.features),
+        path_(draw()) {
+    aim_at(arguments.goal);
+    set_hints(ranked_inputs());
+  }
+
+ private:
+  std::shared_ptr<Criterion> clone() const override { return std::make_shared<Thompson>(*this); }
+  SamplePaths draw() const { return SamplePaths(posterior(), 1, seed(Draw::path), features_); }
+  void absorb_pending() override { path_ = draw(); }
+
+  AcquisitionGradient score_piece(const MatrixRef& x, Index /*q*/, bool with_gradient) const override {
+    AcquisitionGradient result{sign() * path_.value(x), {}};
+    if (with_gradient) result.gradient = sign() * path_.gradient(x);
+    return result;
+  }
+
+  Index features_;
+  SamplePaths path_;
+};
+
+}  // namespace
+}  // namespace krig::detail
+
+krig::Acquisition krig::thompson_sampling(const Posterior& posterior, const Box& box,
+                                          const ThompsonArguments& arguments) {
+  return detail::make_acquisition<detail::Thompson>(posterior, box, arguments);
+}
