@@ -147,9 +147,10 @@ TEST_P(CudaDense, TriangularSolvesAndProducts) {
   struct Shape {
     Size n, cols, batch;
   };
-  for (const Shape s : {Shape{0, 2, 1}, Shape{2, 0, 1}, Shape{1, 1, 1}, Shape{1, 3, 200}, Shape{2, 257, 1},
-                        Shape{3, 5, 63}, Shape{17, 2, 3}, Shape{32, 1, 1}, Shape{33, 2, 2}, Shape{63, 1, 1},
-                        Shape{63, 65, 2}, Shape{65, 257, 1}, Shape{257, 2, 1}, Shape{257, 3, 2}}) {
+  for (const Shape s :
+       {Shape{0, 2, 1}, Shape{2, 0, 1}, Shape{1, 1, 1}, Shape{1, 3, 200}, Shape{2, 257, 1}, Shape{3, 5, 63},
+        Shape{3, 4, 64}, Shape{32, 33, 1}, Shape{17, 2, 3}, Shape{32, 1, 1}, Shape{33, 2, 2}, Shape{63, 1, 1},
+        Shape{63, 65, 2}, Shape{65, 257, 1}, Shape{257, 2, 1}, Shape{257, 3, 2}}) {
     const HostMatrix l = random_triangular(s.n, 1, s.batch);
     const HostMatrix b = random_matrix(s.n, s.cols * s.batch, 2);
     for (const bool flip : {false, true}) {

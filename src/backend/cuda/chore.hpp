@@ -11,7 +11,10 @@ namespace krig::detail::cuda {
 
 // out_ij = alpha Σ_k a_ijk b_ijk + beta out_ij for each item, summed in double: a copy, an elementwise
 // product, dot products or a matrix product. In a sum, a and b have one precision, and only b may be ones.
+// Or else out ← a⁻¹ out, for a triangular a.
 struct Chore {
+  enum class Kind { product, lower_solve, upper_solve };
+  static constexpr int kThreads = 1024;
   static constexpr Size kMostEntries = 4096;
   static constexpr Size kMostProducts = 16384;
 
@@ -21,15 +24,15 @@ struct Chore {
   }
 
   Chore() = default;
-  // `out` must suit, and not be empty or transposed. Between doubles a plain copy keeps the bits.
+  // `out` must suit, and not be empty. Between doubles a plain copy keeps the bits.
   Chore(double scale, const Operand& left, const Operand& right, double keep, const View& target)
       : alpha(scale),
         beta(keep),
         a(left),
         b(right),
         out(target),
-        rows(static_cast<int>(target.rows)),
-        cols(static_cast<int>(target.cols)),
+        rows(static_cast<int>(target.logical_rows())),
+        cols(static_cast<int>(target.logical_cols())),
         entries(static_cast<int>(target.rows * target.cols * target.batch)) {}
 
   Chore summed(Size terms, Size left_step, Size right_step) const {
@@ -40,6 +43,13 @@ struct Chore {
     return result;
   }
 
+  // The block must have a thread for each entry, once the rows are rounded up to a power of two.
+  static Chore solve(const View& l, const View& b) {
+    Chore result(1, l, {}, 0, b);
+    result.kind = l.transposed ? Kind::upper_solve : Kind::lower_solve;
+    return result;
+  }
+
   double alpha = 0;
   double beta = 0;
   Operand a;
@@ -47,19 +57,20 @@ struct Chore {
   Operand out;
   Size a_step = 0;  // From one k to the next
   Size b_step = 0;
+  Kind kind = Kind::product;
   int rows = 0;
   int cols = 0;
   int entries = 0;
   int depth = 1;
-  int sharers = 1;  // The threads that share each sum; set by the launch
+  int sharers = 1;  // The threads that share each sum or system; set by the launch
 };
 
-// It is a kernel's argument, so it must stay under 4 KB.
 struct ChoreList {
   static constexpr int kCapacity = 16;
   int count = 0;
   Chore chores[kCapacity];
 };
+static_assert(sizeof(ChoreList) < 4096, "a kernel's arguments must fit in 4 KB");
 
 // dense/chores.cu
 cudaError_t run_chores(ChoreList& list, cudaStream_t stream);

@@ -1,10 +1,9 @@
-#include "backend/cuda/device.cuh"
+#include "backend/cuda/dense/substitution.cuh"
 
 namespace krig::detail::cuda {
 namespace {
 
-constexpr int kChoreThreads = 1024;
-constexpr int kEntriesPerThread = Chore::kMostEntries / kChoreThreads;
+constexpr int kEntriesPerThread = Chore::kMostEntries / Chore::kThreads;
 
 struct ChoreEntry {
   KRIG_DEVICE ChoreEntry(const Chore& chore, unsigned entry)
@@ -50,7 +49,7 @@ KRIG_DEVICE double share_of_sum(const Chore& chore, const ChoreEntry& entry, int
 
 // Neighbouring threads share a sum. Its order depends on the chore alone, not on the size of the block.
 KRIG_DEVICE void sum_products(const Chore& chore) {
-  __shared__ double of_warp[kChoreThreads / kWarp];
+  __shared__ double of_warp[Chore::kThreads / kWarp];
   const int place = threadIdx.x % chore.sharers;
   for (int first = 0; first < chore.entries; first += blockDim.x / chore.sharers) {
     const unsigned number = first + threadIdx.x / chore.sharers;
@@ -74,11 +73,19 @@ KRIG_DEVICE void sum_products(const Chore& chore) {
   }
 }
 
-__global__ void __launch_bounds__(kChoreThreads) do_chores(const __grid_constant__ ChoreList list) {
+template <class T>
+KRIG_DEVICE void solve_systems(const Chore& chore) {
+  substitute<T, unsigned>(chore.a, chore.kind == Chore::Kind::upper_solve, chore.out, chore.rows,
+                          chore.sharers, chore.cols, threadIdx.x / chore.sharers, chore.entries / chore.rows);
+}
+
+__global__ void __launch_bounds__(Chore::kThreads) do_chores(const __grid_constant__ ChoreList list) {
 #pragma unroll 1
   for (int index = 0; index < list.count; ++index) {
     const Chore& chore = list.chores[index];
-    if (chore.depth == 1) {
+    if (chore.kind != Chore::Kind::product) {
+      chore.out.is_float ? solve_systems<float>(chore) : solve_systems<double>(chore);
+    } else if (chore.depth == 1) {
       multiply_entries(chore);
     } else {
       sum_products(chore);
@@ -92,9 +99,10 @@ __global__ void __launch_bounds__(kChoreThreads) do_chores(const __grid_constant
 cudaError_t run_chores(ChoreList& list, cudaStream_t stream) {
   int threads = kWarp;
   for (Chore& chore : std::span(list.chores, list.count)) {
-    const int sums = covering_power(chore.entries, kChoreThreads);
-    chore.sharers = covering_power(ceil_div(chore.depth, 4), kChoreThreads / sums);
-    threads = std::max(threads, sums * chore.sharers);
+    const bool solves = chore.kind != Chore::Kind::product;
+    const int groups = covering_power(solves ? chore.entries / chore.rows : chore.entries, Chore::kThreads);
+    chore.sharers = covering_power(solves ? chore.rows : ceil_div(chore.depth, 4), Chore::kThreads / groups);
+    threads = std::max(threads, groups * chore.sharers);
   }
   void* argument = &list;
   return cudaLaunchKernel(reinterpret_cast<const void*>(do_chores), 1, threads, &argument, 0, stream);

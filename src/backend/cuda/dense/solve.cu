@@ -1,40 +1,23 @@
-#include "backend/cuda/device.cuh"
+#include "backend/cuda/dense/substitution.cuh"
 
 namespace krig::detail::cuda {
 namespace {
 
 constexpr int kSolveThreads = 128;
 
-// Substitution for n ≤ 32. `width` lanes, a power of two that covers n, hold one right-hand side.
-// Lanes without work still take part in the shuffles.
 template <class T>
 __global__ void __launch_bounds__(kSolveThreads)
     solve_in_warp(Operand l, bool is_upper, Operand b, int n, int width, Size cols, Size systems) {
-  const int i = threadIdx.x % width;
   const Size per_block = kSolveThreads / width;
   for (Size first = blockIdx.x * per_block; first < systems; first += gridDim.x * per_block) {
-    const Size system = first + threadIdx.x / width;
-    const bool active = i < n && system < systems;
-    const Size item = system / cols;
-    const T* const row = static_cast<const T*>(l.data) + l.offset(i, 0, item);
-    T* const entry = static_cast<T*>(b.data) + b.offset(i, system - item * cols, item);
-    const T pivot = active ? row[i * l.col_step] : T(1);
-    T x = active ? *entry : T(1);
-    for (int step = 0; step < n; ++step) {
-      const int k = is_upper ? n - 1 - step : step;
-      const bool pending = active && (is_upper ? i < k : i > k);
-      const T factor = pending ? row[k * l.col_step] : T(0);
-      if (i == k) x /= pivot;
-      const T solved = __shfl_sync(kAllLanes, x, k, width);
-      if (pending) x -= factor * solved;
-    }
-    if (active) *entry = x;
+    substitute<T>(l, is_upper, b, n, width, cols, first + threadIdx.x / width, systems);
   }
 }
 
 void solve_small(Context& context, const View& l, const View& b) {
   const int width = covering_power(l.rows, kWarp);
   const Size systems = b.logical_cols() * b.batch;
+  if (systems * width <= Chore::kThreads) return context.hold_back(Chore::solve(l, b));
   const dim3 grid = grid_within(64 * context.multiprocessors(), ceil_div(systems, kSolveThreads / width), 1);
   with_type(b.real, [&]<class T>(T) {
     launch(context, solve_in_warp<T>, {grid, kSolveThreads}, l, l.transposed, b, l.rows, width,
