@@ -37,6 +37,7 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   check_reach(model(), "x_new", candidates.x_new);
   Backend& backend = model().backend();
   const Real real = model().real();
+  factor = DeviceMatrix(backend, real, table.points(), table.x.rows());
   const Predictor moments = predictor();
   probe = moments.probe(table.x);
   if (is_sparse()) add(backend, -1, probe.left, probe.weighted);
@@ -45,7 +46,6 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   const Vector known = moments.known_mean(table.x);
   Matrix centred = table.targets;
   shift_targets(centred, known, table.is_given, -1);
-  factor = DeviceMatrix(backend, real, table.points(), table.x.rows());
   if (table.draws_targets()) is_given = uploaded(backend, real, view_of(table.is_given));
 
   const DeviceMatrix report(backend, Real::f64, kReportRows, table.sets());

@@ -37,6 +37,7 @@ class Fitter {
         whole_(problem_of(given_, x, y, options)) {}
 
   Posterior run() {
+    check_room_for_posterior();
     const ParameterSpace space(whole_->model, guesser_, fit_options_, !is_sparse());
     if (!guesser_.scales().has_signal) {
       provenance_.fit_warnings.emplace_back(
@@ -78,6 +79,12 @@ class Fitter {
   GP gp_with(const Vector& values) {
     whole_->set_parameters(span_of(values));
     return whole_->model.gp();
+  }
+
+  // A fit on subsets could take minutes before it found that the factor of all rows has no room.
+  void check_room_for_posterior() const {
+    if (x_.rows() <= kDenseWarmUp || is_sparse() || choose_solver(*whole_, false) != Solver::cholesky) return;
+    const DeviceMatrix factor(whole_->backend(), whole_->real(), x_.rows(), x_.rows());
   }
 
   Size final_rows() const {
