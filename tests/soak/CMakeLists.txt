@@ -1,0 +1,11 @@
+add_executable(krig_soak soak.cpp)
+target_compile_options(krig_soak PRIVATE -O1)
+target_link_libraries(krig_soak PRIVATE krig::krig Threads::Threads)
+if(TARGET krig_cuda)
+  add_dependencies(krig_soak krig_cuda)
+endif()
+
+add_test(NAME Soak.cpu COMMAND krig_soak --device cpu --rounds 2000)
+add_test(NAME Soak.cuda COMMAND krig_soak --device cuda --rounds 200)
+set_tests_properties(Soak.cpu PROPERTIES LABELS cpu)
+set_tests_properties(Soak.cuda PROPERTIES LABELS cuda SKIP_RETURN_CODE 77)
