@@ -129,10 +129,11 @@ GaussianFactor factorise_gaussian(Backend& backend, const Gaussian& gaussian) {
   Vector scales = gaussian.variance().cwiseSqrt();
   const double widest = m == 0 ? 0 : scales.maxCoeff();
   if (widest > 0) {
-    for (double& scale : span_of(scales)) scale = scale > 0 ? scale : widest;
+    const double narrowest = (scales.array() > 0).select(scales, widest).minCoeff();
+    for (double& scale : span_of(scales)) scale = std::max(scale, narrowest);
     const Vector inverse = scales.cwiseInverse();
     const Matrix correlation = inverse.asDiagonal() * covariance * inverse.asDiagonal();
-    if (correlation.cwiseAbs().maxCoeff() < 2) {
+    if ((correlation.array().abs() < 2).all()) {
       const Spectrum spectrum = decompose_symmetric(backend, uploaded_doubles(backend, correlation));
       if (is_semidefinite(spectrum, 0)) return spectral_factor(backend, spectrum, scales);
     }
