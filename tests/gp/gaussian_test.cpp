@@ -3,28 +3,20 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <numbers>
-#include <random>
 
 #include "krig/errors.hpp"
+#include "support/cases.hpp"
 #include "support/devices.hpp"
 
 namespace krig::gaussian_test {
 
+using test::uniform;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 const double kLogTwoPi = std::log(2 * std::numbers::pi);
-
-Matrix noise(Index rows, Index cols, unsigned seed) {
-  std::mt19937 engine(seed);
-  Matrix result(rows, cols);
-  for (Index i = 0; i < result.size(); ++i) result(i) = static_cast<double>(engine()) * 0x1p-31 - 1;
-  return result;
-}
 
 Matrix times(const Matrix& a, const Matrix& b) { return a.lazyProduct(b); }
 Matrix gram(const Matrix& root) { return times(root, root.transpose()); }
@@ -39,39 +31,25 @@ class Gaussians : public test::OnEveryBackend {
     return make(Matrix::Zero(covariance.rows(), 1), covariance);
   }
   Gaussian random(Index size, Index rank, unsigned seed) const {
-    return make(noise(size, 1, seed), gram(noise(size, rank, seed + 100)));
-  }
-  Gaussian read(const nlohmann::json& file, const std::string& side) const {
-    const auto size = static_cast<Index>(file["mean_" + side].size());
-    Matrix mean(size, 1);
-    Matrix covariance(size, size);
-    for (Index i = 0; i < size; ++i) {
-      mean(i) = file["mean_" + side][i];
-      for (Index j = 0; j < size; ++j) covariance(i, j) = file["covariance_" + side][i][j];
-    }
-    return make(mean, covariance);
+    return make(uniform(size, 1, seed), gram(uniform(size, rank, seed + 100)));
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Gaussians,
-                         ::testing::Values(test::Configuration{Device::cpu(), Precision::float64},
-                                           test::Configuration{Device::cuda(), Precision::float64}),
-                         test::configuration_name);
+KRIG_ON_EVERY_DEVICE(Gaussians);
 
 TEST_P(Gaussians, MatchReferenceValues) {
-  for (const std::string name : {"full-rank", "rank-deficient", "same-support"}) {
+  for (const std::string& name : test::Case::names("reference", "gaussians")) {
     SCOPED_TRACE(name);
-    const auto file = nlohmann::json::parse(std::ifstream("tests/data/reference/gaussians-" + name + ".json"));
-    const Gaussian p = read(file, "p");
-    const Gaussian q = read(file, "q");
-    EXPECT_EQ(p.rank(), file["rank_p"].get<Index>());
-    EXPECT_EQ(q.rank(), file["rank_q"].get<Index>());
-    // Tighter than the files allow: no square root of a rounding error is taken.
-    const auto expect = [&](const char* key, double got) {
-      const nlohmann::json& want = file["expected"][key];
-      if (want.is_null()) {
-        EXPECT_EQ(got, kInfinity) << key;
+    const test::Case file("reference", name);
+    const Gaussian p = make(file.matrix("mean_p"), file.matrix("covariance_p"));
+    const Gaussian q = make(file.matrix("mean_q"), file.matrix("covariance_q"));
+    EXPECT_EQ(p.rank(), file.number("rank_p"));
+    EXPECT_EQ(q.rank(), file.number("rank_q"));
+    // Tighter than the files ask: no square root of a rounding error is taken.
+    const auto expect = [&](const std::string& key, double got) {
+      if (p.rank() == q.rank() || !key.starts_with("kl")) {
+        EXPECT_NEAR(got, file.number("expected/" + key), 1e-10) << key;
       } else {
-        EXPECT_NEAR(got, want.get<double>(), 1e-10) << key;
+        EXPECT_EQ(got, kInfinity) << key;
       }
     };
     expect("kl_pq", kl_divergence(p, q));
@@ -98,13 +76,14 @@ TEST_P(Gaussians, SingularDensityIsWithinTheSupport) {
   // A plane in space: det(AᵀA) = |a × b|² = 36 + 9 + 4.
   const Matrix root{{1, 0}, {0, 2}, {3, 3}};
   const Gaussian plane = centred(gram(root));
-  EXPECT_NEAR(plane.log_density(times(root, column({1, 2})))[0], -kLogTwoPi - 0.5 * (std::log(49) + 5), 1e-12);
+  EXPECT_NEAR(plane.log_density(times(root, column({1, 2})))[0], -kLogTwoPi - 0.5 * (std::log(49) + 5),
+              1e-12);
 }
 
 TEST_P(Gaussians, RankAndDensityDoNotDependOnUnits) {
   const Matrix units = diagonal({1e12, 1, 1e-12, 1e6});
-  const Matrix root = noise(4, 4, 1);
-  const Matrix point = noise(4, 1, 2);
+  const Matrix root = uniform(4, 4, 1);
+  const Matrix point = uniform(4, 1, 2);
   EXPECT_NEAR(centred(gram(times(units, root))).log_density(times(units, point))[0],
               centred(gram(root)).log_density(point)[0] - std::log(1e6), 1e-10);
   EXPECT_EQ(centred(gram(times(units, root.leftCols(3)))).rank(), 3);
@@ -171,7 +150,7 @@ TEST_P(Gaussians, RanksAreFoundAndSupportsCompared) {
     const Index size = 3 + seed;
     const Index rank = 1 + (5 * seed) % (size - 1);
     SCOPED_TRACE(seed);
-    const Matrix basis = noise(size, rank, seed);
+    const Matrix basis = uniform(size, rank, seed);
     const Gaussian p = random(rank, rank + 3, seed + 20);
     const Gaussian q = random(rank, rank + 3, seed + 40);
     const auto embed = [&](const Gaussian& g) {
@@ -180,7 +159,7 @@ TEST_P(Gaussians, RanksAreFoundAndSupportsCompared) {
     EXPECT_EQ(embed(p).rank(), rank);
     EXPECT_NEAR(kl_divergence(embed(p), embed(q)), kl_divergence(p, q), 1e-8);
     EXPECT_EQ(kl_divergence(embed(p), random(size, rank, seed + 60)), kInfinity);
-    EXPECT_EQ(kl_divergence(embed(p), make(noise(size, 1, 5), embed(p).covariance())), kInfinity);
+    EXPECT_EQ(kl_divergence(embed(p), make(uniform(size, 1, seed + 80), embed(p).covariance())), kInfinity);
     EXPECT_EQ(kl_divergence(embed(p), random(size, size + 3, seed)), kInfinity);
   }
 }
@@ -196,15 +175,17 @@ TEST_P(Gaussians, DistanceKeepsItsDigitsWhenSmall) {
 
 TEST_P(Gaussians, LossGradientMatchesFiniteDifferences) {
   const Gaussian p = random(5, 8, 1);
-  const Matrix by_mean = noise(5, 1, 2);
-  const Matrix by_covariance = gram(noise(5, 5, 3)) - gram(noise(5, 5, 4));
+  const Matrix by_mean = uniform(5, 1, 2);
+  const Matrix by_covariance = gram(uniform(5, 5, 3)) - gram(uniform(5, 5, 4));
   for (const Gaussian& q : {random(5, 7, 5), random(5, 2, 6)}) {
     const auto moved = [&](double step) {
-      return wasserstein2_loss(make(p.mean() + step * by_mean, p.covariance() + step * by_covariance), q).value;
+      return wasserstein2_loss(make(p.mean() + step * by_mean, p.covariance() + step * by_covariance), q)
+          .value;
     };
     const GaussianLoss loss = wasserstein2_loss(p, q);
-    EXPECT_NEAR(loss.mean_gradient.dot(by_mean.col(0)) + loss.covariance_gradient.cwiseProduct(by_covariance).sum(),
-                (moved(1e-5) - moved(-1e-5)) / 2e-5, 1e-7);
+    EXPECT_NEAR(
+        loss.mean_gradient.dot(by_mean.col(0)) + loss.covariance_gradient.cwiseProduct(by_covariance).sum(),
+        (moved(1e-5) - moved(-1e-5)) / 2e-5, 1e-7);
   }
   EXPECT_LT(wasserstein2_loss(p, p).covariance_gradient.norm(), 1e-12);
 }
@@ -212,8 +193,8 @@ TEST_P(Gaussians, LossGradientMatchesFiniteDifferences) {
 TEST_P(Gaussians, GradientBySamplesMatchesFiniteDifferences) {
   for (const auto& [count, target_rank] : {std::pair{9, 6}, {3, 6}, {2, 3}, {4, 2}}) {
     const Gaussian target = random(5, target_rank, 1);
-    const Matrix samples = noise(5, count, 2);
-    const Matrix direction = noise(5, count, 3);
+    const Matrix samples = uniform(5, count, 2);
+    const Matrix direction = uniform(5, count, 3);
     const auto loss = [&](double step) {
       return wasserstein2_loss(Gaussian::from_samples(samples + step * direction, options()), target);
     };
@@ -225,25 +206,32 @@ TEST_P(Gaussians, GradientBySamplesMatchesFiniteDifferences) {
 
 TEST_P(Gaussians, SymmetricSquareRoot) {
   for (const Index rank : {9, 2}) {
-    const Matrix root = gram(noise(6, rank, 1));
+    const Matrix root = gram(uniform(6, rank, 1));
     EXPECT_LT(distance(symmetric_sqrt(gram(root), options()), root), 1e-12);
   }
-  EXPECT_THAT([&] { symmetric_sqrt(diagonal({1, -0.1}), options()); },
-              ThrowsMessage<NotPositiveDefinite>(HasSubstr("from -0.1 to 1")));
+  EXPECT_THAT(
+      [&] {
+        symmetric_sqrt(diagonal({1, -0.1}), options());
+      },
+      ThrowsMessage<NotPositiveDefinite>(HasSubstr("from -0.1 to 1")));
 }
 
 TEST_P(Gaussians, NearestSemidefiniteMatrix) {
-  EXPECT_LT(distance(nearest_positive_semidefinite(Matrix{{1, 3}, {1, 1}}, options()), Matrix::Constant(2, 2, 1.5)),
-            1e-14);
-  const Matrix valid = gram(noise(4, 6, 1));
+  EXPECT_LT(
+      distance(nearest_positive_semidefinite(Matrix{{1, 3}, {1, 1}}, options()), Matrix::Constant(2, 2, 1.5)),
+      1e-14);
+  const Matrix valid = gram(uniform(4, 6, 1));
   EXPECT_EQ(distance(nearest_positive_semidefinite(valid, options()), valid), 0);
   EXPECT_EQ(nearest_positive_semidefinite(-valid, options()).norm(), 0);
 }
 
 TEST_P(Gaussians, NegativeEigenvaluesBeyondRoundingAreRefused) {
   const Matrix mean = Matrix::Zero(2, 1);
-  EXPECT_THAT([&] { make(mean, Matrix{{1, 2}, {2, 1}}).sample(1); },
-              ThrowsMessage<NotPositiveDefinite>(HasSubstr("not positive semi-definite")));
+  EXPECT_THAT(
+      [&] {
+        make(mean, Matrix{{1, 2}, {2, 1}}).sample(1);
+      },
+      ThrowsMessage<NotPositiveDefinite>(HasSubstr("not positive semi-definite")));
   EXPECT_EQ(make(mean, Matrix{{1, 1e-9}, {1e-9, -1e-17}}).rank(), 1);
   EXPECT_EQ(make(mean, Matrix{{1, 1e-9}, {1e-9, 1e-30}}).rank(), 1);
   const Matrix all_rounding = diagonal({1e-16, -1e-16});
