@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "cli/bounds.hpp"
@@ -60,7 +61,9 @@ class Plotter {
   }
 
   void add(Index target, detail::Figure& figure) const {
-    const std::string band = "Line: the mean. Band: the 95% interval of a new observation.";
+    const std::string band = model_.has_link()
+                                 ? "Line: the mean. Band: its 95% interval."
+                                 : "Line: the mean. Band: the 95% interval of a new observation.";
     if (free_.size() == 1) {
       figure.caption = band + (shows_data() ? " Dots: the data." : "");
       figure.panels.push_back(curve(target, free_[0], 1200));
@@ -84,6 +87,14 @@ class Plotter {
   Numbers observed(Index target) const { return numbers_of(model_.posterior().y()(model_.rows_of(target))); }
   const std::string& name(Index target) const { return model_.columns().targets[target]; }
 
+  // The interval of a probability or a rate, which says more than that of a label or a count.
+  Interval band_of_mean(const Prediction& latent) const {
+    const bool is_rate = model_.posterior().likelihood().kind() == Likelihood::Kind::poisson;
+    const auto link = [is_rate](double f) { return is_rate ? std::exp(f) : 1 / (1 + std::exp(-f)); };
+    const Interval band = normal_interval(latent, 0);
+    return {band.lower.unaryExpr(link), band.upper.unaryExpr(link)};
+  }
+
   Panel curve(Index target, Index k, Index count) const {
     const Axis& axis = axes_[k];
     if (is_category(k)) count = std::ssize(axis.column.levels);
@@ -91,8 +102,9 @@ class Plotter {
     Matrix x = anchor_.replicate(count, 1);
     x.col(k) = Vector::LinSpaced(count, range.low, range.high);
     const Forecast forecast = model_.forecast(x, target);
-    const detail::Curve line{numbers_of(x.col(k)), numbers_of(forecast.observed.mean),
-                             numbers_of(forecast.interval.lower), numbers_of(forecast.interval.upper)};
+    const Interval band = model_.has_link() ? band_of_mean(forecast.latent) : forecast.interval;
+    const detail::Curve line{numbers_of(x.col(k)), numbers_of(forecast.observed.mean), numbers_of(band.lower),
+                             numbers_of(band.upper)};
     Panel panel{
         "", axis, {{name(target)}, joined(detail::range_of(line.lower), detail::range_of(line.upper))}, line};
     panel.y.range = joined(panel.y.range, detail::range_of(line.mean));

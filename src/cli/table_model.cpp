@@ -77,9 +77,7 @@ Forecast TableModel::forecast(const Matrix& x, Index target) const {
   const std::vector<double>& noise = posterior_.likelihood().noise().numbers();
   if (posterior_.likelihood().kind() == Likelihood::Kind::gaussian && noise.size() == 1) {
     // The common case needs no second solve for the variances.
-    constexpr double normal_quantile = 1.959963984540054;
-    const Vector reach = normal_quantile * (result.latent.variance.array() + noise.front()).sqrt();
-    result.interval = {result.latent.mean - reach, result.latent.mean + reach};
+    result.interval = normal_interval(result.latent, noise.front());
   } else {
     result.interval = posterior_.predict_interval(at);
   }
@@ -110,6 +108,12 @@ void TableModel::write_forecasts(detail::CsvWriter& csv, const std::vector<Forec
     csv.number(observed.variance[row]);
   }
   csv.end_row();
+}
+
+Interval normal_interval(const Prediction& latent, double noise) {
+  constexpr double normal_quantile = 1.959963984540054;
+  const Vector reach = normal_quantile * (latent.variance.array() + noise).sqrt();
+  return {latent.mean - reach, latent.mean + reach};
 }
 
 StackedOutputs stack(const detail::Dataset& data) {

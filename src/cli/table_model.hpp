@@ -52,6 +52,8 @@ class TableModel {
   Columns columns_;
 };
 
+// The central 95% of the latent function plus Gaussian noise.
+Interval normal_interval(const Prediction& latent, double noise);
 // The rows of a table as a posterior takes them.
 StackedOutputs stack(const detail::Dataset& data);
 // Throws FileError, with the row, for a label or a count out of range.
