@@ -18,6 +18,8 @@ namespace {
 using Setter = std::function<void(const std::string&)>;
 using Words = std::vector<std::string>;
 
+constexpr double least_tolerance = 1e-300;
+
 template <class Number>
 Number number_in(const std::string& text, Number least) {
   Number number{};
@@ -127,7 +129,6 @@ void add_computing_flags(Command& command, Options& options) {
 
 void add_cg_flags(Command& command, IterativeOptions& cg) {
   using Given = const std::string&;
-  constexpr double least_tolerance = 1e-300;
   command.heading("Conjugate gradients");
   command.option("--cg-tolerance", "SHARE",
                  "The error of a mean, against the targets' deviation (default: 0.001)",
@@ -191,6 +192,7 @@ void add_commands(CLI::App& app, Arguments& a) {
                   "model.krig test.csv > predictions.csv");
   predict.positional("MODEL", a.model, model_help);
   predict.positional("TEST", a.table, table_help);
+  predict.flag("--mean-only", a.mean_only, "Leave out the variances and intervals, which cost far more");
 
   Command score(app, "score", "Measure the predictions against observed targets",
                 "model.krig test.csv\n  krig score model.krig --loo");
@@ -239,6 +241,11 @@ void add_commands(CLI::App& app, Arguments& a) {
     add_computing_flags(*command, a.options);
     add_cg_flags(*command, a.options.iterative);
   }
+  for (Command* command : {&predict, &score, &plot}) {
+    command->option("--cg-variance-cache", "SHARE",
+                    "For many rows: take variances from a cache with this relative error",
+                    [&](const std::string& given) { a.variance_cache = number_in(given, least_tolerance); });
+  }
 }
 
 // The rules that hold between flags.
@@ -259,6 +266,7 @@ void check_usage(Arguments& a) {
   refuse(a.model.empty() && a.command != "fit" && a.command != "info", "a model file is required");
   refuse(a.table.empty() && reads_table, "a table is required");
   refuse(a.command == "score" && a.table.empty() != a.leave_one_out, "give either a table or --loo");
+  refuse(a.output == "-", "-o needs the name of a file");
   refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
   refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or --noise-column, not both");
   refuse(!a.noise_column.empty() && a.likelihood != "gaussian", "--noise-column needs --likelihood gaussian");

@@ -44,7 +44,9 @@ struct Arguments {
   bool all_rows = false;
   std::int64_t inducing = 0;
 
-  // score
+  // predict, score and plot
+  bool mean_only = false;
+  std::optional<double> variance_cache;
   bool leave_one_out = false;
 
   // suggest and plot

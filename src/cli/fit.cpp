@@ -57,8 +57,8 @@ void run_fit(const Arguments& arguments) {
 
 void run_update(const Arguments& arguments) {
   check_output(arguments.output, arguments.table);
-  const TableModel model = TableModel::load(arguments);
   const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
+  const TableModel model = TableModel::load(arguments);
   const detail::Dataset data = model.match(table, detail::Purpose::update, arguments);
   const auto [x, y] = stack(data);
   const Posterior& before = model.posterior();

@@ -176,10 +176,9 @@ class Plotter {
     if (posterior.summary().method == Method::exact && posterior.summary().solver == Solver::cholesky) {
       panel.points_y = numbers_of(posterior.leave_one_out().mean(rows));
     } else {
-      const Matrix x = posterior.x()(rows, Eigen::all);
+      const Matrix x = posterior.x()(rows, Eigen::seqN(0, model_.inputs()));
       panel.title = "Fitted, with no row left out";
-      panel.points_y =
-          numbers_of(model_.has_link() ? posterior.predict_noisy(x).mean : posterior.predict_mean(x));
+      panel.points_y = numbers_of(model_.mean_forecast(x, target).observed.mean);
     }
     panel.x.range = panel.y.range =
         joined(detail::range_of(panel.points_x), detail::range_of(panel.points_y)).padded(0.04);

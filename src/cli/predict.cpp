@@ -5,19 +5,22 @@
 namespace krig::cli {
 
 void run_predict(const Arguments& arguments) {
-  const TableModel model = TableModel::load(arguments);
+  // Loading may take long, so a table that cannot be read is found first.
   const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
+  const TableModel model = TableModel::load(arguments);
   const detail::Dataset data = model.match(table, detail::Purpose::predict, arguments);
 
   // All is computed before any is printed, so that a failure leaves no partial table.
   std::vector<Forecast> forecasts;
-  for (Index target = 0; target < model.targets() && data.x.rows() > 0; ++target)
-    forecasts.push_back(model.forecast(data.x, target));
+  for (Index target = 0; target < model.targets() && data.x.rows() > 0; ++target) {
+    forecasts.push_back(arguments.mean_only ? model.mean_forecast(data.x, target)
+                                            : model.forecast(data.x, target));
+  }
   print_warnings(data.warnings);
   print_warnings(model.posterior().summary().warnings);
 
   detail::CsvWriter csv;
-  model.write_header(csv);
+  model.write_header(csv, arguments.mean_only);
   for (Index i = 0; i < data.x.rows(); ++i) {
     for (Index k = 0; k < model.inputs(); ++k) {
       if (data.columns.inputs[k].encoding.empty()) {

@@ -19,7 +19,9 @@ TableModel::TableModel(Posterior posterior) : posterior_(std::move(posterior)) {
 }
 
 TableModel TableModel::load(const Arguments& arguments) {
-  return TableModel(krig::load(arguments.model, arguments.options));
+  const Posterior posterior = krig::load(arguments.model, arguments.options);
+  if (!arguments.variance_cache) return TableModel(posterior);
+  return TableModel(posterior.with_variance_cache(*arguments.variance_cache, arguments.options.progress));
 }
 
 TableModel TableModel::named(const Posterior& posterior, Columns columns) {
@@ -84,11 +86,18 @@ Forecast TableModel::forecast(const Matrix& x, Index target) const {
   return result;
 }
 
-void TableModel::write_header(detail::CsvWriter& csv) const {
+Forecast TableModel::mean_forecast(const Matrix& x, Index target) const {
+  const Matrix at = points(x, target);
+  return {{}, {has_link() ? posterior_.predict_noisy(at).mean : posterior_.predict_mean(at), {}}, {}};
+}
+
+void TableModel::write_header(detail::CsvWriter& csv, bool mean_only) const {
   std::vector<std::string> results;
   for (const std::string& target : columns_.targets) {
     const std::string prefix = targets() > 1 ? target + "_" : "";
-    for (const char* name : {"mean", "variance", "lower", "upper"}) results.push_back(prefix + name);
+    results.push_back(prefix + "mean");
+    if (mean_only) continue;
+    for (const char* name : {"variance", "lower", "upper"}) results.push_back(prefix + name);
     if (has_link()) results.insert(results.end(), {prefix + "latent_mean", prefix + "observation_variance"});
   }
   for (const Column& input : columns_.inputs) {
@@ -101,7 +110,9 @@ void TableModel::write_header(detail::CsvWriter& csv) const {
 void TableModel::write_forecasts(detail::CsvWriter& csv, const std::vector<Forecast>& by_target,
                                  Index row) const {
   for (const auto& [latent, observed, interval] : by_target) {
-    for (const Vector* values : {&observed.mean, &latent.variance, &interval.lower, &interval.upper})
+    csv.number(observed.mean[row]);
+    if (latent.variance.size() == 0) continue;
+    for (const Vector* values : {&latent.variance, &interval.lower, &interval.upper})
       csv.number((*values)[row]);
     if (!has_link()) continue;
     csv.number(latent.mean[row]);

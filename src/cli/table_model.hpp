@@ -43,8 +43,10 @@ class TableModel {
   std::vector<Index> rows_of(Index target) const;
 
   Forecast forecast(const Matrix& x, Index target) const;
+  // Only observed.mean, which under Gaussian noise needs no solve.
+  Forecast mean_forecast(const Matrix& x, Index target) const;
   // The names, and one row, of the columns that follow the inputs in what predict prints.
-  void write_header(detail::CsvWriter& csv) const;
+  void write_header(detail::CsvWriter& csv, bool mean_only = false) const;
   void write_forecasts(detail::CsvWriter& csv, const std::vector<Forecast>& by_target, Index row) const;
 
  private:

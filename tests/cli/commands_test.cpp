@@ -36,6 +36,9 @@ TEST_F(Commands, OneRowGivesTheClosedForm) {
   EXPECT_THAT(predicted.numbers("variance"), near({variance}, 1e-14));
   EXPECT_THAT(predicted.numbers("upper"), near({mean + 1.959964 * std::sqrt(variance + 0.5)}, 1e-6));
   EXPECT_EQ(predicted.err, "");
+  const Outcome mean_only = krig("predict m b.csv --mean-only");
+  EXPECT_THAT(mean_only.out, StartsWith("x,mean\n"));
+  EXPECT_THAT(mean_only.numbers("mean"), near({mean}, 1e-14));
 
   const Json score = krig("score m b.csv --json").json();
   EXPECT_NEAR(score["rmse"], mean - 1, 1e-14);
@@ -136,7 +139,7 @@ TEST_F(Commands, FailuresLeaveTheOldFilesWhole) {
   expect_failure("fit a.csv -o a.csv", 1, "would replace");
   expect_failure("plot m -o m", 1, "would replace");
   expect_failure("fit a.csv -o absent/m", 1, "No such file");
-  expect_failure("predict a.csv m", 1, "not a krig model");
+  expect_failure("predict a.csv a.csv", 1, "not a krig model");
   expect_failure("predict m m", 1, "not a table");
   expect_failure("predict m a.csv >/dev/full", 1, "No space left");
   const Outcome full = shell("ulimit -f 2; \"$KRIG\" update m a.csv -o m");
@@ -159,6 +162,7 @@ TEST_F(Commands, WrongUsageHasStatus2) {
                                                         {"fit a.csv -o m --likelihood normal", "student-t"},
                                                         {"fit a.csv -o m --fix-noise", "needs --noise"},
                                                         {"fit a.csv -o m --unknown", "--unknown"},
+                                                        {"fit a.csv -o -", "name of a file"},
                                                         {"score m", "--loo"}}) {
     expect_failure(arguments, 2, cause);
   }

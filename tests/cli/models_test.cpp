@@ -107,6 +107,9 @@ TEST_F(ModelFlags, ApproximationsAgreeWithCholesky) {
   EXPECT_EQ(krig("fit a.csv -o m --solver cg --all-rows --json").json()["fit_rows"], 120);
   EXPECT_EQ(krig("info m --json").json()["solver"], "cg");
   EXPECT_THAT(krig("predict m a.csv").numbers("mean"), near(exact, 0.02));
+  const Numbers solved = krig("predict m a.csv").numbers("variance");
+  const Numbers cached = krig("predict m a.csv --cg-variance-cache 0.01").numbers("variance");
+  for (std::size_t i = 0; i < solved.size(); ++i) EXPECT_NEAR(cached.at(i), solved[i], 0.03 * solved[i]);
   EXPECT_THAT(krig("predict exact a.csv --solver cg --cg-tolerance 1e-7").numbers("mean"), near(exact, 1e-7));
 }
 
