@@ -1,0 +1,146 @@
+#include "solvers/kernel_system.hpp"
+
+#include <fmt/core.h>
+
+#include "core/checks.hpp"
+#include "core/random.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+
+void KernelSystem::SplitOperator::multiply(const View& v, const View& out) const {
+  DeviceMatrix storage;
+  whole.multiply_rows(rows_.first(), rows_.gather(v, storage), out);
+}
+
+void KernelSystem::SplitOperator::diagonal(const View& out) const {
+  KernelOperator(whole.kernel(), rows_.share_of(whole.features()), rows_.share_of(whole.noise()))
+      .diagonal(out);
+}
+
+KernelSystem::KernelSystem(const DeviceKernel& kernel, const View& features, const View& quick_features,
+                           Vector noise, IterativeOptions options, std::uint64_t seed)
+    : options_(std::move(options)),
+      seed_(seed),
+      rows_(kernel.backend(), features.rows, options_.communicator),
+      noise_(std::move(noise)),
+      prior_(prior_variances(kernel, features)),
+      device_noise_(uploaded(backend(), Real::f64, view_of(noise_))),
+      exact_({kernel, features, device_noise_}, rows_) {
+  check_iterative_options(options_);
+  // What steers a solve must have the same bits on every process.
+  rows_.agree(span_of(noise_));
+  rows_.agree(span_of(prior_));
+  if (rows_.least(quick_features.empty() ? 0 : 1) > 0) {
+    quick_.emplace(KernelOperator(kernel, quick_features, device_noise_), rows_);
+  }
+}
+
+const Preconditioner& KernelSystem::preconditioner(PivotSettings settings) const {
+  return preconditioner_.get([&] {
+    settings.rank = preconditioner_rank(options_, rows_);
+    settings.seed = seed_;
+    return Preconditioner(pivoted_cholesky(exact_.whole, prior_, noise_, rows_, settings), prior_, noise_,
+                          rows_);
+  });
+}
+
+CgResult KernelSystem::solve(const View& b, const View& x, CgRequest request) const {
+  request.max_iterations = options_.max_iterations;
+  return solve_by_cg(
+      {exact_, quick_ ? &*quick_ : nullptr, preconditioner({.progress = request.progress}), rows_}, b, x,
+      request);
+}
+
+// A solve holds eight matrices of this width, and a split one gathers a few with all rows.
+Size KernelSystem::block_width() const {
+  const Size entries = Size{1} << 22;
+  const Size wanted = std::clamp<Size>(entries / std::max<Size>(rows_.total(), 1) / 64 * 64, 128, 512);
+  return std::clamp<Size>(affordable_columns(rows_, 0.2) / (5 + 3 * rows_.processes()), 1, wanted);
+}
+
+DeviceMatrix KernelSystem::solve(const View& b, double tolerance) const {
+  // Columns are scaled to a largest entry of 1 on the host, where that cannot underflow.
+  Matrix host(b.rows, b.cols);
+  download(backend(), {{b, view_of(host)}});
+  if (b.empty()) return {backend(), Real::f64, b.rows, b.cols};
+  const Size width = block_width();
+  for (Size first = 0; first < b.cols; first += width) {
+    auto block = host.middleCols(first, std::min(width, b.cols - first));
+    Vector scales(block.cols());
+    Vector allowed(block.cols());
+    for (Index j = 0; j < block.cols(); ++j) {
+      scales(j) = block.col(j).cwiseAbs().maxCoeff();
+      if (scales(j) > 0) block.col(j) /= scales(j);
+      allowed(j) = tolerance * tolerance * block.col(j).squaredNorm();
+    }
+    const DeviceMatrix x(backend(), Real::f64, rows_.count(), block.cols());
+    const auto goal = [&](Size j, const CgState& state) { return miss_ratio(state.squared, allowed(j)); };
+    solve(uploaded(backend(), Real::f64, rows_.share_of(view_of(block))), x, {goal}).require("a solve");
+    block = rows_.gather_to_host(x) * scales.asDiagonal();
+  }
+  return uploaded(backend(), Real::f64, view_of(host));
+}
+
+Matrix KernelSystem::draw_probes() const {
+  // Another stream than the pivots'.
+  return Random(~seed_).normal(rows_.total() + preconditioner().rank(), options_.probes);
+}
+
+// A probe's rᵀP⁻¹r starts near n, and the quadrature's error is of the size that it ends at.
+double KernelSystem::probe_miss(const CgState& state) const {
+  return miss_ratio(state.preconditioned, std::min(0.05, 1e-4 * state.energy));
+}
+
+// log |A| = log |P| + tr log(P⁻¹A), and a probe from N(0, P) points in a uniformly random direction there.
+Estimate KernelSystem::log_determinant(const CgResult& result) const {
+  const auto probes = static_cast<double>(options_.probes);
+  Vector traces(options_.probes);
+  double quadrature_error = 0;
+  for (Index j = 0; j < traces.size(); ++j) {
+    const CgColumn& column = result.columns[result.columns.size() - traces.size() + j];
+    traces(j) = static_cast<double>(rows_.total()) * log_quadrature(column.lanczos);
+    quadrature_error += std::abs(column.state.preconditioned) / probes;
+  }
+  const double variance = (traces.array() - traces.mean()).square().sum() / (probes - 1);
+  return {preconditioner().log_determinant() + traces.mean(),
+          std::hypot(std::sqrt(variance / probes), quadrature_error)};
+}
+
+Estimate KernelSystem::log_determinant() const {
+  if (rows_.total() == 0) return {};
+  const DeviceMatrix probes = preconditioner().correlate(draw_probes());
+  const DeviceMatrix x(backend(), Real::f64, probes.rows, probes.cols);
+  const CgResult result = solve(
+      probes, x,
+      {.goal = [&](Size, const CgState& state) { return probe_miss(state); }, .lanczos_columns = x.cols});
+  result.require("the log-determinant");
+  return log_determinant(result);
+}
+
+Vector prior_variances(const DeviceKernel& kernel, const View& features) {
+  const DeviceMatrix diagonal(kernel.backend(), Real::f64, features.rows);
+  kernel.diagonal(features, diagonal);
+  Vector result(features.rows);
+  download(kernel.backend(), {{diagonal, view_of(result)}});
+  check_result(result);
+  return result;
+}
+
+void check_iterative_options(const IterativeOptions& options) {
+  const auto require = [](bool holds, const char* name, const char* range, auto value) {
+    if (!holds) throw InvalidArgument(fmt::format("iterative.{} must be {}, not {}", name, range, value));
+  };
+  const auto is_positive = [](double value) { return value > 0 && std::isfinite(value); };
+  require(is_positive(options.tolerance), "tolerance", "positive and finite", options.tolerance);
+  require(is_positive(options.variance_tolerance), "variance_tolerance", "positive and finite",
+          options.variance_tolerance);
+  require(options.residual_tolerance >= 0 && options.residual_tolerance < 1, "residual_tolerance",
+          "at least 0 and below 1", options.residual_tolerance);
+  require(options.max_iterations > 0, "max_iterations", "positive", options.max_iterations);
+  require(options.preconditioner_rank.value_or(0) >= 0, "preconditioner_rank", "at least 0",
+          options.preconditioner_rank.value_or(0));
+  require(options.probes >= 2 && options.probes <= 4096, "probes", "from 2 to 4096", options.probes);
+}
+
+}  // namespace krig::detail
