@@ -72,6 +72,8 @@ class KRIG_API Posterior {
 
   /// The total over all rows. For Laplace it is the approximation, and for SGPR the lower bound.
   double log_marginal_likelihood() const;
+  /// Its standard error, since conjugate gradients estimate it and its gradient; 0 for other solvers.
+  double log_marginal_likelihood_error() const;
   /// Its derivative by each of parameters(), in natural units.
   Parameters log_marginal_likelihood_gradient() const;
 

@@ -1,6 +1,5 @@
 #include "krig/gp.hpp"
 
-#include "core/memory_error.hpp"
 #include "gp/fit/fit.hpp"
 #include "gp/fit/guess.hpp"
 #include "gp/posterior_state.hpp"
@@ -32,7 +31,7 @@ SparseGP::SparseGP(Kernel kernel, Likelihood likelihood, const MatrixRef& induci
 }
 
 Posterior GP::condition(const MatrixRef& x, const MatrixRef& y, const Options& options) const {
-  return detail::guarded([&] {
+  return detail::guarded_together(options, [&] {
     detail::check_data(*this, x, y, options);
     const GP plain(kernel_, likelihood_, mean_.kind() == Mean::Kind::automatic ? Mean::zero() : mean_);
     const GP whole =
@@ -43,7 +42,7 @@ Posterior GP::condition(const MatrixRef& x, const MatrixRef& y, const Options& o
 
 Fit GP::fit(const MatrixRef& x, const MatrixRef& y, const Options& options,
             const FitOptions& fit_options) const {
-  return detail::guarded([&] {
+  return detail::guarded_together(options, [&] {
     detail::check_data(*this, x, y, options);
     const Posterior posterior = detail::fitted(*this, x, y, options, fit_options);
     return Fit{posterior, posterior.summary()};

@@ -27,6 +27,8 @@ class Inference {
   virtual void unwhiten(DeviceMatrix& /*v*/) const {}
   // M v, or an empty matrix where M = I.
   virtual DeviceMatrix weigh(const View& /*v*/) const { return {}; }
+  // The same for v = T K(support, x), which an iteration solves for more cheaply if it knows the points.
+  virtual DeviceMatrix weigh_points(const MatrixRef& /*x*/, const View& v) const { return weigh(v); }
   // z, and α = Tᵀ z (r × 1). α may be float64 under float32.
   virtual View whitened_weights() const = 0;
   virtual View weights() const = 0;
@@ -34,6 +36,8 @@ class Inference {
   virtual const Trend* trend() const { return nullptr; }
 
   virtual double log_evidence() const = 0;
+  // Its standard error, where it is an estimate.
+  virtual double log_evidence_error() const { return 0; }
 
   // A quicker way to the latent moments at checked points, less the prior mean; `variance` is null if it
   // is not wanted. Returns false if there is none for these points.

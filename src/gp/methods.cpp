@@ -9,7 +9,7 @@ Method method_of(const BoundModel& model) {
   return model.inducing.size() > 0 ? Method::sgpr : Method::exact;
 }
 
-Solver choose_solver(const Problem& problem, bool for_fit) {
+Solver choose_solver(const Problem& problem, bool for_fit, bool has_saved_solve) {
   const Solver asked = problem.options.solver;
   const Method method = method_of(problem.model);
   const bool has_trend = problem.model.mean.basis_size() > 0;
@@ -28,7 +28,7 @@ Solver choose_solver(const Problem& problem, bool for_fit) {
   }
   if (asked != Solver::automatic) return asked;
   if (prefers_kronecker(problem)) return Solver::kronecker;
-  return !has_trend && prefers_cg(problem, for_fit) ? Solver::cg : Solver::cholesky;
+  return !has_trend && (has_saved_solve || prefers_cg(problem, for_fit)) ? Solver::cg : Solver::cholesky;
 }
 
 InferencePtr infer(const Problem& problem, Solver solver, const Vector& saved, Summary& summary) {

@@ -37,7 +37,7 @@ Matrix choose_inducing_points(const Kernel& kernel, const MatrixRef& x, Index co
 
 Method method_of(const BoundModel& model);
 // The solver that a problem gets. Throws Unsupported if the one asked for cannot serve it.
-Solver choose_solver(const Problem& problem, bool for_fit);
+Solver choose_solver(const Problem& problem, bool for_fit, bool has_saved_solve = false);
 // These go to the method of the problem's model, with that solver.
 InferencePtr infer(const Problem& problem, Solver solver, const Vector& saved, Summary& summary);
 EvidencePtr evidence_function(const Problem& problem, Solver solver, Objective objective);

@@ -138,6 +138,10 @@ double Posterior::log_marginal_likelihood() const {
   return guarded([&] { return detail::checked_result(state_->inference->log_evidence()); });
 }
 
+double Posterior::log_marginal_likelihood_error() const {
+  return guarded([&] { return state_->inference->log_evidence_error(); });
+}
+
 Parameters Posterior::log_marginal_likelihood_gradient() const {
   return guarded([&] {
     const detail::Problem& problem = *state_->problem;
@@ -157,12 +161,14 @@ Parameters Posterior::log_marginal_likelihood_gradient() const {
 }
 
 Posterior Posterior::update(const MatrixRef& x_new, const MatrixRef& y_new) const {
-  return guarded([&] { return updated(*state_, x_new, y_new, nullptr); });
+  return detail::guarded_together(state_->problem->options,
+                                  [&] { return updated(*state_, x_new, y_new, nullptr); });
 }
 
 Posterior Posterior::update(const MatrixRef& x_new, const MatrixRef& y_new,
                             const MatrixRef& noise_new) const {
-  return guarded([&] { return updated(*state_, x_new, y_new, &noise_new); });
+  return detail::guarded_together(state_->problem->options,
+                                  [&] { return updated(*state_, x_new, y_new, &noise_new); });
 }
 
 const GP& Posterior::model() const { return state_->model; }

@@ -5,12 +5,14 @@
 #include <fmt/core.h>
 
 #include "krig/errors.hpp"
+#include "solvers/kernel_system.hpp"
 
 namespace krig::detail {
 
 void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options) {
   if (x.rows() == 0) throw InvalidArgument("x has no rows");
   if (options.threads < 0) throw InvalidArgument("threads must be at least 0");
+  check_iterative_options(options.iterative);
   const InputLayout layout(gp.kernel(), x.cols());
   check_finite("x", x);
   layout.check_indices("x", view_of(x));
@@ -26,7 +28,7 @@ Posterior condition_on(const GP& gp, Matrix x, Vector y, const Options& options,
                   .converged = provenance.fit_converged,
                   .warnings = provenance.fit_warnings};
   const std::shared_ptr<Problem> problem = make_problem(gp, std::move(x), std::move(y), options, summary);
-  InferencePtr inference = infer(*problem, choose_solver(*problem, false), solve, summary);
+  InferencePtr inference = infer(*problem, choose_solver(*problem, false, solve.size() > 0), solve, summary);
   problem->options.progress = nullptr;
   return posterior_of({gp, problem, std::move(inference), std::move(summary), std::move(provenance)});
 }
@@ -85,8 +87,10 @@ Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const Mat
         std::make_shared<const Problem>(std::move(model), x, y, gp.likelihood().row_noise(), options);
     Summary summary = state.summary;
     summary.rows = larger->rows();
-    if (InferencePtr inference =
-            (state.uncached ? state.uncached : state.inference)->extended(*larger, summary)) {
+    const bool outgrows_cholesky =
+        summary.solver == Solver::cholesky && choose_solver(*larger, false) == Solver::cg;
+    const Inference& parent = state.uncached ? *state.uncached : *state.inference;
+    if (InferencePtr inference = outgrows_cholesky ? nullptr : parent.extended(*larger, summary)) {
       return posterior_of(
           {std::move(gp), larger, std::move(inference), std::move(summary), state.provenance});
     }

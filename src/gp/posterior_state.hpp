@@ -3,9 +3,11 @@
 #include <memory>
 
 #include "core/access.hpp"
+#include "core/memory_error.hpp"
 #include "gp/methods.hpp"
 #include "gp/predictor.hpp"
 #include "krig/posterior.hpp"
+#include "solvers/communicator.hpp"
 
 namespace krig::detail {
 
@@ -32,6 +34,12 @@ struct PosteriorState {
 inline const PosteriorState& state_of(const Posterior& posterior) { return *Access::state(posterior); }
 inline Posterior posterior_of(PosteriorState state) {
   return Access::wrap<Posterior>(std::make_shared<const PosteriorState>(std::move(state)));
+}
+
+// guarded(), for an entry point that every process of the options' communicator calls.
+template <class F>
+auto guarded_together(const Options& options, F&& work) {
+  return together(options.iterative.communicator, [&] { return guarded(work); });
 }
 
 // Throws InvalidArgument unless x, y and the options suit the model.

@@ -20,7 +20,7 @@ Probe Predictor::probe(const MatrixRef& x) const {
   Probe result{kernel_.embed(view_of(x)), {}, {}};
   result.left = kernel_.matrix(inference_.support(), result.features);
   inference_.whiten(result.left);
-  result.weighted = inference_.weigh(result.left);
+  result.weighted = inference_.weigh_points(x, result.left);
   if (inference_.trend() != nullptr) add_trend_rows(result, model_.mean.basis(x));
   return result;
 }

@@ -15,7 +15,7 @@ SavedModel to_saved(const Posterior& posterior) {
           .summary = state.summary,
           .fit_converged = state.provenance.fit_converged,
           .fit_warnings = state.provenance.fit_warnings,
-          .cg_tolerance = state.problem->options.iterative.tolerance,
+          .iterative = state.problem->options.iterative,
           .solve = state.inference->saved_solve()};
 }
 
@@ -25,8 +25,20 @@ Posterior from_saved(const SavedModel& saved, const Options& options) {
   Options chosen = options;
   if (chosen.precision == Precision::automatic) chosen.precision = saved.summary.requested_precision;
   if (chosen.solver == Solver::automatic) chosen.solver = saved.summary.requested_solver;
-  if (chosen.iterative.tolerance == IterativeOptions().tolerance)
-    chosen.iterative.tolerance = saved.cg_tolerance;
+  const auto restore = [&](auto... members) {
+    const IterativeOptions defaults;
+    ((chosen.iterative.*members =
+          (options.iterative.*members == defaults.*members ? saved.iterative : options.iterative).*members),
+     ...);
+  };
+  restore(&IterativeOptions::tolerance, &IterativeOptions::variance_tolerance,
+          &IterativeOptions::residual_tolerance, &IterativeOptions::max_iterations,
+          &IterativeOptions::preconditioner_rank, &IterativeOptions::probes,
+          &IterativeOptions::allow_unconverged);
+  // A tolerance that is asked for now replaces the saved way to stop.
+  if (options.iterative.tolerance != IterativeOptions().tolerance) {
+    chosen.iterative.residual_tolerance = options.iterative.residual_tolerance;
+  }
   // Another precision needs its own jitter.
   const double jitter = chosen.precision == saved.summary.requested_precision ? saved.summary.jitter : 0;
   return condition_on(saved.model, saved.x, saved.y, chosen,

@@ -14,7 +14,7 @@ struct SavedModel {
   Summary summary{};
   bool fit_converged = true;
   std::vector<std::string> fit_warnings{};
-  double cg_tolerance = IterativeOptions().tolerance;
+  IterativeOptions iterative{};  // A file keeps all but estimate_likelihood and the communicator
   Vector solve{};  // What an iterative posterior keeps so that loading repeats no long solve; may be empty
 };
 

@@ -1,6 +1,6 @@
 #include "krig/model_file.hpp"
 
-#include "core/memory_error.hpp"
+#include "gp/posterior_state.hpp"
 #include "io/files.hpp"
 #include "io/model_container.hpp"
 #include "io/model_format.hpp"
@@ -12,8 +12,8 @@ std::string to_bytes(const Posterior& posterior) {
 }
 
 Posterior from_bytes(std::string_view bytes, const Options& options) {
-  return detail::guarded(
-      [&] { return detail::from_saved(detail::decode_model(bytes, "the model"), options); });
+  return detail::guarded_together(
+      options, [&] { return detail::from_saved(detail::decode_model(bytes, "the model"), options); });
 }
 
 void save(const Posterior& posterior, const std::filesystem::path& path) {
@@ -21,7 +21,7 @@ void save(const Posterior& posterior, const std::filesystem::path& path) {
 }
 
 Posterior load(const std::filesystem::path& path, const Options& options) {
-  return detail::guarded([&] {
+  return detail::guarded_together(options, [&] {
     const std::string source = "'" + path.string() + "'";
     const auto check = [&](std::string_view start) { detail::check_container_start(start, source); };
     const detail::SavedModel saved = detail::decode_model(detail::read_file(path, check), source);

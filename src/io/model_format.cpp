@@ -6,6 +6,7 @@
 #include "io/model_names.hpp"
 #include "kernels/node.hpp"
 #include "krig/errors.hpp"
+#include "solvers/kernel_system.hpp"
 
 namespace krig::detail {
 namespace {
@@ -124,6 +125,34 @@ GP read_gp(const Json& header, const ModelContainer& container) {
   return SparseGP(kernel, likelihood, read_matrix(header, "inducing_points", container), mean);
 }
 
+IterativeOptions read_iterative(const Json& header) {
+  IterativeOptions options{.tolerance = header.at("cg_tolerance")};
+  if (header.contains("cg")) {
+    const Json& cg = header.at("cg");
+    const auto count = [&](const char* key) {
+      return static_cast<int>(std::min<std::size_t>(read_count(cg, key), std::numeric_limits<int>::max()));
+    };
+    options.variance_tolerance = cg.at("variance_tolerance");
+    options.residual_tolerance = cg.at("residual_tolerance");
+    options.max_iterations = count("max_iterations");
+    if (cg.contains("preconditioner_rank")) options.preconditioner_rank = count("preconditioner_rank");
+    options.probes = count("probes");
+    options.allow_unconverged = cg.at("allow_unconverged");
+  }
+  check_iterative_options(options);
+  return options;
+}
+
+Json write_iterative(const IterativeOptions& options) {
+  Json cg = {{"variance_tolerance", options.variance_tolerance},
+             {"residual_tolerance", options.residual_tolerance},
+             {"max_iterations", options.max_iterations},
+             {"probes", options.probes},
+             {"allow_unconverged", options.allow_unconverged}};
+  if (options.preconditioner_rank) cg["preconditioner_rank"] = *options.preconditioner_rank;
+  return cg;
+}
+
 SavedModel read_saved(const Json& header, const ModelContainer& container) {
   SavedModel saved{read_gp(header, container), read_matrix(header, "x", container),
                    read_vector(header, "y", container), read_columns(header.at("columns"))};
@@ -134,9 +163,8 @@ SavedModel read_saved(const Json& header, const ModelContainer& container) {
   saved.summary.requested_precision = parse_precision(header.at("precision").get<std::string>());
   saved.summary.requested_solver = parse_solver(header.at("solver").get<std::string>());
   saved.summary.jitter = header.at("jitter");
-  saved.cg_tolerance = header.at("cg_tolerance");
-  if (saved.summary.jitter < 0 || saved.cg_tolerance <= 0)
-    throw InvalidArgument("the jitter or the CG tolerance is out of range");
+  if (saved.summary.jitter < 0) throw InvalidArgument("the jitter is negative");
+  saved.iterative = read_iterative(header);
   saved.solve = read_vector(header, "solve", container);
   const Json& fit = header.at("fit");
   saved.summary.fit_rows = static_cast<std::int64_t>(read_count(fit, "rows"));
@@ -167,7 +195,8 @@ std::string encode_model(const SavedModel& saved) {
   header["precision"] = to_string(saved.summary.requested_precision);
   header["solver"] = to_string(saved.summary.requested_solver);
   header["jitter"] = saved.summary.jitter;
-  header["cg_tolerance"] = saved.cg_tolerance;
+  header["cg_tolerance"] = saved.iterative.tolerance;
+  if (saved.summary.solver == Solver::cg) header["cg"] = write_iterative(saved.iterative);
   header["fit"]["rows"] = saved.summary.fit_rows;
   header["fit"]["evaluations"] = saved.summary.evaluations;
   header["fit"]["converged"] = saved.fit_converged;

@@ -71,6 +71,7 @@ void expect_after_new_rows(const Case& c, const Posterior& start) {
 
 void run_hard_case(const Case& c, Options options) {
   if (c.has("precision")) options.precision = parse_precision(c.text("precision"));
+  if (c.has("solver")) options.solver = parse_solver(c.text("solver"));
   const ExactGP gp(Kernel::parse(c.text("kernel")), c.likelihood());
   const Posterior posterior = c.flag("fit") ? gp.fit(c.matrix("x"), c.matrix("y"), options).posterior
                                             : gp.condition(c.matrix("x"), c.matrix("y"), options);
@@ -80,12 +81,10 @@ void run_hard_case(const Case& c, Options options) {
   c.has("x_new") ? expect_after_new_rows(c, posterior) : expect_hard_case(c, posterior);
 }
 
-// The cases for conjugate gradients are with that solver's tests.
 TEST_P(HardCases, Pass) {
   for (const std::string& name : Case::names("hard-cases")) {
     SCOPED_TRACE(name);
     const Case c("hard-cases", name);
-    if (c.has("solver")) continue;
     try {
       run_hard_case(c, options());
     } catch (const InvalidArgument& error) {

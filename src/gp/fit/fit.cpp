@@ -5,6 +5,7 @@
 #include "gp/fit/search.hpp"
 #include "gp/posterior_state.hpp"
 #include "solvers/cholesky.hpp"
+#include "solvers/row_split.hpp"
 
 namespace krig::detail {
 namespace {
@@ -34,7 +35,8 @@ class Fitter {
         fit_options_(fit_options),
         guesser_(prepared_for_fit(gp), x, y, options.seed),
         given_(guesser_.completed()),
-        whole_(problem_of(given_, x, y, options)) {}
+        whole_(problem_of(given_, x, y, options)),
+        processes_(whole_->backend(), x.rows(), options.iterative.communicator) {}
 
   Posterior run() {
     check_room_for_posterior();
@@ -90,7 +92,11 @@ class Fitter {
   Size final_rows() const {
     if (is_structured() || fit_options_.all_rows) return x_.rows();
     const bool on_gpu = whole_->backend().device().kind() == Device::Kind::cuda;
-    return std::min(x_.rows(), on_gpu ? kAffordableOnGpu : kAffordableOnCpu);
+    // A step by conjugate gradients costs n², shared among the processes.
+    const int sharers = choose_solver(*whole_, true) == Solver::cg ? processes_.processes() : 1;
+    const double affordable =
+        processes_.least(on_gpu ? kAffordableOnGpu : kAffordableOnCpu) * std::sqrt(sharers);
+    return std::min(x_.rows(), static_cast<Size>(affordable));
   }
 
   std::vector<Size> warm_up_rows(Size last) const {
@@ -171,7 +177,26 @@ class Fitter {
       task.jitter = jitter_ = share * guesser_.scales().typical_signal;
       result = attempt();
     }
+    agree(result);
     return result;
+  }
+  // Each process runs a dense stage on its own, and they may round differently. All take the first one's
+  // result.
+  void agree(SearchResult& result) {
+    if (processes_.processes() == 1) return;
+    std::array header{jitter_, static_cast<double>(result.outcomes.size()),
+                      static_cast<double>(result.evaluations)};
+    processes_.agree(header);
+    jitter_ = header[0];
+    result.outcomes.resize(static_cast<std::size_t>(header[1]), Outcome(result.outcomes.front()));
+    result.evaluations = static_cast<int>(header[2]);
+    for (Outcome& outcome : result.outcomes) {
+      std::array numbers{outcome.score, outcome.converged ? 1.0 : 0.0};
+      processes_.agree(numbers);
+      processes_.agree(span_of(outcome.values));
+      outcome.score = numbers[0];
+      outcome.converged = numbers[1] != 0;
+    }
   }
   bool has_no_noise(double share) const {
     return given_.likelihood().noise().is_fixed() &&
@@ -207,7 +232,9 @@ class Fitter {
 
   Posterior finish(const GP& learned) {
     whole_ = nullptr;
-    return condition_on(learned, x_, y_, options_, provenance_, jitter_);
+    Options options = options_;
+    options.iterative.estimate_likelihood = true;
+    return condition_on(learned, x_, y_, options, provenance_, jitter_);
   }
 
   const GP& gp_;
@@ -218,6 +245,7 @@ class Fitter {
   Guesser guesser_;
   GP given_;
   std::shared_ptr<Problem> whole_;
+  RowSplit processes_;
   std::vector<Index> order_;
   Provenance provenance_;
   double jitter_ = 0;

@@ -1,0 +1,144 @@
+// The marginal likelihood by conjugate gradients. With probes z from N(0, P), its derivative by K is
+// estimated as ½(ααᵀ − the mean of A⁻¹z (P⁻¹z)ᵀ).
+
+#include "gp/cg_problem.hpp"
+#include "gp/methods.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+namespace {
+
+class CgEvidence : public EvidenceFunction {
+ public:
+  explicit CgEvidence(const Problem& problem) : problem_(problem), backend_(problem.backend()) {}
+
+  // The pivots and the probes' random numbers stay those of the first call, which makes the estimate a
+  // smooth function of the parameters.
+  bool evaluate(double jitter, Evidence& out) override {
+    together(problem_.options.iterative.communicator, [&] {
+      if (normal_.size() == 0) check_same_problem(problem_);
+      const CgProblem cg(problem_, std::max(jitter, cg_jitter(problem_)));
+      // The pivots must also serve parameters that need more of them.
+      pivots_ =
+          cg.system()
+              .preconditioner({.enough = 0.01, .pivots = pivots_, .progress = problem_.options.progress})
+              .pivots();
+      if (normal_.rows() != problem_.rows() + std::ssize(pivots_)) normal_ = cg.system().draw_probes();
+      estimate(cg, out);
+    });
+    return true;
+  }
+
+  // The estimated gradient is not the slope of the estimated value, and a line search needs the two to agree.
+  // So wherever the value's noise allows, L-BFGS-B is told the integral of the gradient from the best point.
+  Minimum minimise(const Differentiable& function, const Vector& start, const Vector& lower,
+                   const Vector& upper, const MinimiserSettings& settings) override {
+    // The function is a loss for each row.
+    const auto rows = static_cast<double>(problem_.rows());
+    MinimiserSettings own = settings;
+    own.tolerance = kLeastGain / kLevel;
+    own.gradient_tolerance *= rows;
+    Lbfgsb search(start, lower, upper, own);
+    struct {
+      Vector point, gradient;
+      double estimate = std::numeric_limits<double>::infinity();
+      double told = kLevel;
+    } best;
+    for (Vector gradient = Vector::Zero(start.size()); !search.done();) {
+      const Vector point = search.point();
+      const bool is_first = best.point.size() == 0;
+      const double estimate = rows * value_or_infinity(function, point, gradient);
+      gradient *= rows;
+      double told = std::isfinite(estimate) ? best.told : estimate;
+      if (!is_first && std::isfinite(estimate)) {
+        const double change = estimate - best.estimate;
+        const double integral = 0.5 * (gradient + best.gradient).dot(point - best.point);
+        const double slack = 4 * error_ * std::min(1.0, (point - best.point).norm()) + 0.05;
+        told += std::clamp(integral, change - slack, change + slack);
+      }
+      if (std::isfinite(told) && (is_first || told < best.told)) best = {point, gradient, estimate, told};
+      search.tell(told, gradient);
+    }
+    Minimum result = search.result();
+    result.value = best.estimate / rows;
+    return result;
+  }
+
+ private:
+  // Values are told from this level, so that the relative stopping rule is an absolute one: gains in the
+  // log likelihood below kLeastGain are smaller than what the probes' noise costs.
+  static constexpr double kLevel = 1e6;
+  static constexpr double kLeastGain = 0.1;
+
+  // A trial point where the solve fails is one to step back from.
+  static double value_or_infinity(const Differentiable& function, const Vector& point, Vector& gradient) {
+    try {
+      return function(point, gradient);
+    } catch (const NotConverged&) {
+      return std::numeric_limits<double>::infinity();
+    }
+  }
+
+  void estimate(const CgProblem& cg, Evidence& out) {
+    const KernelSystem& system = cg.system();
+    const RowSplit& rows = cg.rows();
+    const Size probes = normal_.cols();
+    const double scale = residual_scale(problem_);
+    const DeviceMatrix b = cg.right_sides(scale, normal_);
+    const DeviceMatrix left(backend_, Real::f64, b.rows, b.cols);
+    const Size warm = alpha_.cols;
+    backend_.combine(1 / scale, alpha_, {}, 0, left.col_range(0, warm));
+    const auto goal = [&](Size j, const CgState& state) {
+      if (j > 0) return system.probe_miss(state);
+      return miss_ratio(state.preconditioned,
+                        std::max(std::min(0.01 / scale / scale, 1e-6 * state.energy), 1e-12 * state.energy));
+    };
+    const CgResult result = system.solve(b, left,
+                                         {.goal = goal,
+                                          .warm_columns = warm,
+                                          .lanczos_columns = probes,
+                                          .progress = problem_.options.progress});
+    result.require("the log likelihood");
+    const Estimate evidence = cg.log_evidence(result, scale);
+    out.value = evidence.value;
+    error_ = evidence.error;
+
+    // left = [α, A⁻¹z] and right = ½[α, −P⁻¹z / probes], with each probe scaled to its expected length.
+    backend_.combine(scale, left.col_range(0, 1), {}, 0, left.col_range(0, 1));
+    alpha_ = cloned(backend_, left.col_range(0, 1));
+    const DeviceMatrix right(backend_, Real::f64, b.rows, b.cols);
+    system.preconditioner().solve(b, right);
+    Vector factors = -0.5 * static_cast<double>(problem_.rows()) / static_cast<double>(probes) *
+                     rows.column_dots({{b, right}}).cwiseInverse();
+    factors(0) = 0.5;
+    copy(backend_, alpha_, right.col_range(0, 1));
+    backend_.combine(1, right, uploaded(backend_, Real::f64, view_of(factors)).t(), 0, right);
+
+    const DeviceKernel& kernel = problem_.kernel();
+    const DeviceMatrix sums = kernel.new_sums();
+    DeviceMatrix storage;
+    kernel.contract_parameters(rows.share_of(cg.features()), cg.features(),
+                               {.u = left, .v = rows.gather(right, storage)}, Pairs::all, sums);
+    Matrix host_sums(sums.rows, 1);
+    download(backend_, {{sums, view_of(host_sums)}});
+    rows.sum(host_sums);
+    out.by_kernel.resize(kernel.lowered().parameter_count());
+    kernel.lowered().parameter_gradient(span_of(host_sums), span_of(out.by_kernel));
+    backend_.combine(1, left, right, 0, right);
+    out.by_noise = rows.gather_to_host(product(backend_, right, filled(backend_, Real::f64, b.cols, 1, 1)));
+    out.by_mean = rows.gather_to_host(alpha_);
+  }
+
+  const Problem& problem_;
+  Backend& backend_;
+  std::vector<Size> pivots_;
+  Matrix normal_;
+  DeviceMatrix alpha_;  // The last solution, from which the next solve starts
+  double error_ = 0;    // The last value's standard error
+};
+
+}  // namespace
+
+EvidencePtr cg_evidence(const Problem& problem) { return std::make_unique<CgEvidence>(problem); }
+
+}  // namespace krig::detail
