@@ -299,7 +299,8 @@ Arguments parse_arguments(int argc, char** argv) {
       throw UsageError("a command is required: fit, predict, score, update, suggest, plot or info");
     check_usage(arguments);
     // Its summary has the log likelihood.
-    arguments.options.iterative.estimate_likelihood = arguments.command == "fit";
+    arguments.options.iterative.estimate_likelihood =
+        arguments.command == "fit" || arguments.command == "update";
   } catch (const CLI::Success& request) {
     std::ostringstream help;
     app.exit(request, help, help);

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "cli/ranks.hpp"
 #include "io/files.hpp"
 #include "io/table/text.hpp"
 
@@ -44,6 +45,7 @@ void show_progress(const Progress& progress, double seconds) {
 }  // namespace
 
 void print(std::string_view text) {
+  if (!is_first_rank()) return;
   clear_progress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw detail::file_error("write", "standard output", errno);
@@ -51,6 +53,7 @@ void print(std::string_view text) {
 }
 
 void print_error(std::string_view message) {
+  if (!is_first_rank()) return;
   clear_progress();
   std::fputs(("krig: " + detail::printable(message) + "\n").c_str(), stderr);
 }
@@ -60,7 +63,7 @@ void print_warnings(const std::vector<std::string>& warnings) {
 }
 
 ProgressCallback progress_display() {
-  if (!::isatty(STDERR_FILENO)) return {};
+  if (!::isatty(STDERR_FILENO) || !is_first_rank()) return {};
   return [start = Clock::now(), next = Clock::now()](const Progress& progress) mutable {
     if (const Clock::time_point now = Clock::now(); now >= next) {
       show_progress(progress, std::chrono::duration<double>(now - start).count());

@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/model_choice.hpp"
+#include "cli/ranks.hpp"
 #include "cli/report.hpp"
 #include "io/table/text.hpp"
 #include "krig/errors.hpp"
@@ -33,7 +34,7 @@ void finish(const Posterior& posterior, const detail::Dataset& data, std::size_t
   const TableModel model = TableModel::named(posterior, data.columns);
   Report report = describe(model, data.warnings);
   if (arguments.drop_missing) report["dropped_rows"] = dropped;
-  without_interrupts([&] { save(model.posterior(), arguments.output); });
+  if (is_first_rank()) without_interrupts([&] { save(model.posterior(), arguments.output); });
   print_report(report, arguments.json);
 }
 

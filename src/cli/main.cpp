@@ -5,14 +5,19 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/ranks.hpp"
 
 int main(int argc, char** argv) {
   using namespace krig::cli;
   // A limit on file sizes is then an error to report, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   handle_interrupts();
+  std::unique_ptr<krig::detail::Launch> ranks;
+  const auto together = [&](const std::function<void()>& work) { ranks ? ranks->together(work) : work(); };
   try {
-    Arguments arguments = parse_arguments(argc, argv);
+    ranks = join_ranks();
+    Arguments arguments;
+    together([&] { arguments = parse_arguments(argc, argv); });
     if (!arguments.help.empty()) {
       print(arguments.help);
       return 0;
@@ -21,7 +26,10 @@ int main(int argc, char** argv) {
     const std::map<std::string, void (*)(const Arguments&)> commands{
         {"fit", run_fit},         {"update", run_update}, {"predict", run_predict}, {"score", run_score},
         {"suggest", run_suggest}, {"plot", run_plot},     {"info", run_info}};
-    commands.at(arguments.command)(arguments);
+    together([&] {
+      if (ranks) ranks->split(arguments.options);
+      commands.at(arguments.command)(arguments);
+    });
     return 0;
   } catch (const UsageError& error) {
     print_error(error.what());

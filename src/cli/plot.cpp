@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/ranks.hpp"
 #include "cli/table_model.hpp"
 #include "io/files.hpp"
 #include "io/plot/figure.hpp"
@@ -209,7 +210,7 @@ void run_plot(const Arguments& arguments) {
   if (!arguments.title.empty()) figure.title = arguments.title;
   print_warnings(model.posterior().summary().warnings);
   const std::string svg = detail::to_svg(figure);
-  without_interrupts([&] { detail::write_atomically(arguments.output, svg); });
+  if (is_first_rank()) without_interrupts([&] { detail::write_atomically(arguments.output, svg); });
 }
 
 }  // namespace krig::cli
