@@ -180,11 +180,26 @@ TEST(Fit, StartsASpectralMixtureFromThePeriodogram) {
   EXPECT_LT(rms(posterior.predict_mean(beyond) - signal(beyond)), 0.1);
 }
 
+TEST(Fit, FindsThePeriodWhenAHarmonicIsStronger) {
+  const Matrix x = uniform(150, 1, 1);
+  for (const int harmonic : {2, 3}) {
+    const Vector y = 0.4 * wave(4 * M_PI * x, 0) + wave(harmonic * 4 * M_PI * x, 0.1);
+    EXPECT_NEAR(GP(periodic()).fit(x, y).posterior.parameters().value("periodic.period"), 0.25, 1e-3);
+  }
+}
+
 TEST(MaunaLoa, ThePeriodIsFoundToBeAYear) {
   const Matrix table = mauna_loa();
-  EXPECT_NEAR(
-      GP(rbf() + periodic()).fit(table.col(0), table.col(1)).posterior.parameters().value("periodic.period"),
-      1, 0.005);
+  for (const Kernel& kernel : {periodic(), rbf() + periodic()}) {
+    EXPECT_NEAR(GP(kernel).fit(table.col(0), table.col(1)).posterior.parameters().value("periodic.period"), 1,
+                0.005);
+  }
+}
+
+// Taking the seasons for noise is a local optimum, at −1820.
+TEST(MaunaLoa, TheDefaultModelFollowsTheSeasons) {
+  const Matrix table = mauna_loa();
+  EXPECT_GT(GP().fit(table.col(0), table.col(1)).posterior.log_marginal_likelihood(), -1200);
 }
 
 TEST(MaunaLoa, MaximumLikelihoodReachesThatOfScikitLearn) {

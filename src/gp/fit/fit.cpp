@@ -121,8 +121,7 @@ class Fitter {
     styles.reserve(factors.size() + 3);
     for (const double factor : factors)
       styles.push_back({.replaces_given = true, .lengthscale_factor = factor});
-    // The strongest wave may be a harmonic.
-    styles.insert(styles.end(), {{.replaces_given = true, .period_factor = 2},
+    styles.insert(styles.end(), {{.replaces_given = true, .takes_fundamentals = true},
                                  {.replaces_given = true, .keeps_given_periods = true},
                                  {}});
     std::vector<Vector> starts;

@@ -2,7 +2,6 @@
 
 #include "backend/select.hpp"
 #include "core/random.hpp"
-#include "gp/fit/periodogram.hpp"
 #include "gp/methods.hpp"
 
 namespace krig::detail {
@@ -113,7 +112,8 @@ void Guesser::find_periods(std::uint64_t seed) {
       const bool is_mixture = std::ranges::count(leaves_, Family::cosine, &KernelNode::family) > 1;
       const bool takes_trend =
           is_first && is_mixture && leaf.family == Family::cosine && spectra.at(column).has_trend();
-      periods_[number].push_back(takes_trend ? 8 * scales_.range(column) : spectra.at(column).next_period());
+      const double slow = 8 * scales_.range(column);
+      periods_[number].push_back(takes_trend ? Period{slow, slow} : spectra.at(column).next_period());
     }
   }
 }
@@ -137,8 +137,13 @@ Value Guesser::shape_value(std::size_t number, std::size_t which, const GuessSty
     }
     case Role::period:
       if (value.is_given() && style.keeps_given_periods) return value;
-      numbers = Vector::Map(periods_.at(number).data(), value.is_given() && !value.is_list() ? 1 : count);
-      return guessed(value, style.period_factor * numbers, style);
+      numbers.resize(value.is_given() && !value.is_list() ? 1 : count);
+      for (Index k = 0; k < numbers.size(); ++k) {
+        const Period& period = periods_.at(number)[k];
+        numbers(k) = style.takes_fundamentals && leaf.family == Family::periodic ? period.fundamental
+                                                                                 : period.strongest;
+      }
+      return guessed(value, numbers, style);
     case Role::offset: {
       double square = 0;
       for (const int column : dims) square += x_.col(column).squaredNorm() / static_cast<double>(x_.rows());
@@ -220,7 +225,9 @@ Likelihood Guesser::guess_likelihood(const GuessStyle& style) const {
   using Kind = Likelihood::Kind;
   const Likelihood& given = gp_.likelihood();
   if (given.is_per_row() || given.kind() == Kind::bernoulli || given.kind() == Kind::poisson) return given;
-  const Value noise = guessed(given.noise(), 0.1 * scales_.variance, style);
+  // Much noise would hide the detail that a short lengthscale is there to find.
+  const double share = 0.1 * (given.noise().is_fixed() ? 1 : style.lengthscale_factor);
+  const Value noise = guessed(given.noise(), share * scales_.variance, style);
   if (given.kind() == Kind::gaussian) return GaussianLikelihood(noise);
   if (given.kind() == Kind::student_t)
     return StudentTLikelihood(noise, guessed(given.degrees_of_freedom(), 5, style));

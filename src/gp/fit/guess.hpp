@@ -3,6 +3,7 @@
 #include <map>
 
 #include "gp/fit/data_scales.hpp"
+#include "gp/fit/periodogram.hpp"
 
 namespace krig::detail {
 
@@ -18,7 +19,7 @@ struct GuessStyle {
   bool replaces_given = false;  // Fixed values always stay
   bool keeps_given_periods = false;
   double lengthscale_factor = 1;
-  double period_factor = 1;
+  bool takes_fundamentals = false;
 };
 
 // Chooses parameters from checked data, in the data's units. The model's mean is not automatic.
@@ -51,7 +52,7 @@ class Guesser {
   std::vector<std::vector<int>> terms_;
   std::vector<double>
       staggers_;  // For each leaf, so that terms of one family start at different lengthscales
-  std::map<std::size_t, std::vector<double>> periods_;  // By leaf, for each of its columns
+  std::map<std::size_t, std::vector<Period>> periods_;  // By leaf, for each of its columns
 };
 
 }  // namespace krig::detail

@@ -59,7 +59,21 @@ Vector Periodogram::power(double first, double step, Index count) const {
   return result;
 }
 
-double Periodogram::next_period() {
+// With the peak removed from y: whether another harmonic of a half or a third of it stands above the noise.
+double Periodogram::fundamental_of(double frequency, double peak_power) const {
+  double best = frequency;
+  double best_power = std::max(0.03 * peak_power, 6 * y_.squaredNorm());
+  for (const int order : {2, 3}) {
+    const double base = frequency / order;
+    const double own = power(base, base, order + 1).maxCoeff();
+    if (base < kLowestFrequency || own <= best_power) continue;
+    best = base;
+    best_power = own;
+  }
+  return best;
+}
+
+Period Periodogram::next_period() {
   const auto peak = [&](double first, double step, double last) {
     const Vector powers = power(first, step, std::lround((last - first) / step) + 1);
     return first +
@@ -67,11 +81,12 @@ double Periodogram::next_period() {
   };
   const double rough = peak(kLowestFrequency, kFrequencyStep, highest_frequency_);
   const double frequency = peak(rough - kFrequencyStep, kFrequencyStep / 32, rough + kFrequencyStep);
+  const double peak_power = power(frequency, 0, 1)(0);
   Matrix wave(x_.size(), 2);
   wave.col(0) = (kTurn * frequency * x_.array()).cos();
   wave.col(1) = (kTurn * frequency * x_.array()).sin();
   remove(std::move(wave));
-  return range_ / frequency;
+  return {range_ / frequency, range_ / fundamental_of(frequency, peak_power)};
 }
 
 }  // namespace krig::detail

@@ -4,6 +4,11 @@
 
 namespace krig::detail {
 
+struct Period {
+  double strongest;
+  double fundamental;  // A multiple of it, if y shows that it is a harmonic
+};
+
 // The periods of y along one input, strongest first. Each is taken out of y before the next is sought.
 class Periodogram {
  public:
@@ -12,11 +17,12 @@ class Periodogram {
 
   // Whether a parabola explains most of y. The periods are those of what it leaves.
   bool has_trend() const { return has_trend_; }
-  double next_period();
+  Period next_period();
 
  private:
   // |Σ y exp(2πi f x)|² at f = first, first + step, ...
   Vector power(double first, double step, Index count) const;
+  double fundamental_of(double frequency, double peak_power) const;
   void remove(Matrix basis);
 
   double range_;
