@@ -213,14 +213,19 @@ void add_commands(CLI::App& app, Arguments& a) {
   Command suggest(app, "suggest", "Print the experiments to run next (Bayesian optimisation)",
                   "model.krig --bounds temperature=20:80 minutes=5:60 -q 4");
   suggest.positional("MODEL", a.model, model_help);
-  suggest.list("--bounds", bounds_type, a.bounds, "The range of each input; NAME=VALUE holds it")
+  suggest
+      .list("--bounds", bounds_type, a.bounds,
+            "The range of each input (default: the data's); NAME=VALUE holds it")
       ->allow_extra_args();
   suggest.list("--integer", "NAME,...", a.integers, "Inputs that take whole numbers");
   suggest.option("-q", "N", "How many experiments (default: 1)",
                  [&](const std::string& given) { a.count = number_in(given, 1); });
   suggest.flag("--minimize", a.minimize, "Seek the least target, not the greatest");
-  suggest.option("--acquisition", "NAME", "ei (default), ucb, kg, thompson or variance",
+  suggest.choice("--acquisition", "ei|ucb|kg|thompson|variance",
+                 "What makes an experiment worth running (default: ei)",
                  [&](const std::string& given) { a.acquisition = given; });
+  suggest.text("--pending", "TABLE", a.pending,
+               "Experiments that are under way, such as an earlier suggestion");
   suggest.list("--target", "NAME", a.targets, "Which of several targets to optimise");
 
   Command plot(app, "plot", "Draw a model as SVG", "model.krig --bounds year=2000:2035 -o forecast.svg");
@@ -236,7 +241,7 @@ void add_commands(CLI::App& app, Arguments& a) {
   info.positional("MODEL", a.model, model_help);
   info.flag("--json", a.json, json_help);
 
-  for (Command* command : {&fit, &predict, &score, &update}) add_table_flags(*command, a);
+  for (Command* command : {&fit, &predict, &score, &update, &suggest}) add_table_flags(*command, a);
   for (Command* command : {&fit, &predict, &score, &update, &suggest, &plot, &info}) {
     add_computing_flags(*command, a.options);
     add_cg_flags(*command, a.options.iterative);

@@ -52,6 +52,7 @@ struct Arguments {
   // suggest and plot
   std::vector<std::string> bounds;
   std::vector<std::string> integers;
+  std::string pending;
   std::string acquisition = "ei";
   int count = 1;
   bool minimize = false;

@@ -1,8 +1,96 @@
+#include <cmath>
+
+#include "cli/bounds.hpp"
 #include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/table_model.hpp"
+#include "io/table/encoding.hpp"
+#include "io/table/text.hpp"
+#include "krig/acquisition.hpp"
 #include "krig/errors.hpp"
 
 namespace krig::cli {
+namespace {
 
-void run_suggest(const Arguments&) { throw Unsupported("this krig has no acquisition functions"); }
+// An input that --bounds leaves out takes the range of the data, which for a category is all its levels.
+Box search_box(const TableModel& model, const Arguments& arguments, Index target,
+               std::vector<std::string>& warnings) {
+  const std::vector<Column>& inputs = model.columns().inputs;
+  const auto ranges = parse_bounds(arguments.bounds, inputs);
+  const Matrix& x = model.posterior().x();
+  Matrix ends(2, model.inputs());
+  Box box;
+  std::vector<std::string> unbounded;
+  for (int k = 0; k < model.inputs(); ++k) {
+    const detail::Range range = ranges[k].value_or(detail::Range{x.col(k).minCoeff(), x.col(k).maxCoeff()});
+    ends.col(k) << range.low, range.high;
+    const bool is_day =
+        detail::is_date(inputs[k]) && !detail::has_clock_time(detail::date_pattern(inputs[k]));
+    if (is_day || detail::is_category(inputs[k])) box.integers.push_back(k);
+    if (!ranges[k] && !detail::is_category(inputs[k])) unbounded.push_back(inputs[k].name);
+  }
+  if (!unbounded.empty())
+    warnings.push_back("no --bounds for " + detail::quote(unbounded) +
+                       ", so the range of the data is searched");
+  for (const std::size_t k : find_inputs(arguments.integers, inputs)) {
+    if (std::ceil(ends(0, k)) > ends(1, k))
+      throw InvalidArgument("--integer names " + detail::quote(inputs[k].name) +
+                            ", but its range has no whole number");
+    box.integers.push_back(static_cast<int>(k));
+  }
+  ends = model.points(ends, target);
+  box.lower = ends.row(0).transpose();
+  box.upper = ends.row(1).transpose();
+  return box;
+}
+
+Acquisition choose_acquisition(const Arguments& arguments, const Posterior& posterior, const Box& box,
+                               const Matrix& pending) {
+  const Goal goal = arguments.minimize ? Goal::minimize : Goal::maximize;
+  const std::uint64_t seed = arguments.options.seed;
+  const std::string& name = arguments.acquisition;
+  if (name == "ucb")
+    return upper_confidence_bound(posterior, box, {.goal = goal, .pending = pending, .seed = seed});
+  if (name == "kg")
+    return knowledge_gradient(posterior, box, {.goal = goal, .pending = pending, .seed = seed});
+  if (name == "thompson")
+    return thompson_sampling(posterior, box, {.goal = goal, .pending = pending, .seed = seed});
+  if (name == "variance") return variance_reduction(posterior, box, {.pending = pending, .seed = seed});
+  return log_expected_improvement(posterior, box, {.goal = goal, .pending = pending, .seed = seed});
+}
+
+}  // namespace
+
+void run_suggest(const Arguments& arguments) {
+  const TableModel model = TableModel::load(arguments);
+  const std::vector<std::size_t> targets = model.chosen_targets(arguments);
+  if (targets.size() != 1)
+    throw UsageError("--target must name the one to optimise, of " + detail::quote(model.columns().targets));
+  const auto target = static_cast<Index>(targets.front());
+
+  std::vector<std::string> warnings = model.posterior().summary().warnings;
+  const Box box = search_box(model, arguments, target, warnings);
+  Matrix pending;
+  if (!arguments.pending.empty()) {
+    const detail::Table table = detail::Table::read(arguments.pending, arguments.table_options);
+    const detail::Dataset data = model.match(table, detail::Purpose::predict, arguments);
+    warnings.insert(warnings.end(), data.warnings.begin(), data.warnings.end());
+    pending = model.points(data.x, target);
+  }
+  const Suggestion next = suggest(choose_acquisition(arguments, model.posterior(), box, pending),
+                                  arguments.count, {.progress = arguments.options.progress});
+  const Matrix x = next.x.leftCols(model.inputs());
+
+  std::vector<Forecast> forecasts;
+  for (Index each = 0; each < model.targets(); ++each) forecasts.push_back(model.forecast(x, each));
+  print_warnings(warnings);
+  detail::CsvWriter csv;
+  model.write_header(csv);
+  for (Index i = 0; i < x.rows(); ++i) {
+    for (Index k = 0; k < x.cols(); ++k) csv.value(x(i, k), model.columns().inputs[k]);
+    model.write_forecasts(csv, forecasts, i);
+  }
+  print(csv.take());
+}
 
 }  // namespace krig::cli
