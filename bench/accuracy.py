@@ -53,14 +53,6 @@ class Krig:
         )
 
 
-def default_fits(krig: Krig, data: Path) -> Iterator[Result]:
-    for name in ("concrete", "airfoil"):
-        scores = krig.fit(read(data / f"{name}-train.csv")).score(
-            read(data / f"{name}-test.csv")
-        )
-        yield name, "default", f"RMSE {scores['rmse']:.3f}, NLPD {scores['nlpd']:.3f}"
-
-
 def learned_noise(krig: Krig, data: Path) -> Iterator[Result]:
     rows = read(data / "motorcycle.csv")
     for likelihood in ("gaussian", "heteroskedastic"):
@@ -130,7 +122,7 @@ def counts(krig: Krig, data: Path) -> Iterator[Result]:
 def main(program: str, data: str) -> None:
     print("| Data | Model | Result |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        for study in (default_fits, learned_noise, several_outputs, counts, outliers):
+        for study in (learned_noise, several_outputs, counts, outliers):
             for result in study(Krig(program, Path(folder)), Path(data)):
                 print("|", " | ".join(result), "|", flush=True)
 

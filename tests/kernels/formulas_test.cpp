@@ -52,7 +52,7 @@ TEST_P(Formulas, Waves) {
   expect_formula("cosine(period=[0.7, 2])", x, [](const Vector& a, const Vector& b) {
     return std::cos(2 * kPi * (a(0) - b(0)) / 0.7L) * std::cos(kPi * (a(1) - b(1)));
   });
-  // Wilson and Adams (2013), equation 12.
+  // A sum over components of a product over columns.
   expect_formula(
       "spectral_mixture(components=2, weight=[1, 2], frequency=[1, 2, 3, 4], bandwidth=[0.1, 0.2, 0.3, 0.4])",
       x, [](const Vector& a, const Vector& b) {
@@ -69,7 +69,7 @@ TEST_P(Formulas, Waves) {
       });
 }
 
-// Rasmussen and Williams, equation 4.21.
+// In terms of j = ⌊d / 2⌋ + q + 1.
 TEST_P(Formulas, Wendland) {
   for (int q = 0; q < 4; ++q) {
     expect_formula("wendland(lengthscale=1.5, smoothness=" + std::to_string(q) + ")", uniform(12, 3, 3),
