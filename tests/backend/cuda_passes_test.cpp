@@ -164,8 +164,17 @@ TEST_P(CudaPasses, ProductOfPointsWithThemselvesTakesHalfTheEntries) {
     Backend& gpu = detail::cuda_backend();
     const Padded points(gpu, real(), x);
     const Padded out(gpu, type, HostMatrix(n, 1, NAN));
+    const auto instructions = [] {
+      return is_simulated() ? static_cast<double>(simulator_count("executed:")) : 0;
+    };
+    const double start = instructions();
     gpu.kernel_product(DeviceProgram(gpu, kernel), points, points, Padded(gpu, type, v), out);
     const HostMatrix all = result_of(out);
+    const double spent = instructions() - start;
+    product(gpu, kernel, kernel.features(height, 3), x, v, type);
+    const double without_symmetry =
+        (instructions() - start - spent) * static_cast<double>(n) / static_cast<double>(height);
+    EXPECT_LE(spent, 0.7 * without_symmetry) << kernel;
     HostMatrix sample(301, x.cols);
     HostMatrix sums(sample.rows, 1);
     for (Size k = 0; k < sample.rows; ++k) {
@@ -177,7 +186,7 @@ TEST_P(CudaPasses, ProductOfPointsWithThemselvesTakesHalfTheEntries) {
                       tolerance(GetParam(), growth(n))))
         << kernel << ", " << n;
   };
-  const Size scale = is_simulated() ? 1 : 12;
+  const Size scale = is_simulated() ? 1 : 10;
   check(lone_factor(detail::Profile::matern52, 5), 7 * height * scale + 3, Real::f64);
   // Each group is then more than one tile high.
   if (real() == Real::f64) check(lone_factor(detail::Profile::matern12, 1), 14 * height * scale + 65, real());

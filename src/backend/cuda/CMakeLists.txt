@@ -17,10 +17,13 @@ endforeach()
 add_library(krig_cuda MODULE ${sources})
 krig_source_settings(krig_cuda)
 target_link_libraries(krig_cuda PRIVATE CUDA::cudart CUDA::cublas CUDA::cusolver Threads::Threads)
-target_compile_options(krig_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;$<$<BOOL:${KRIG_WERROR}>:-Werror=all-warnings>>")
+target_compile_options(krig_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+# Under -G, nvcc warns that the passes are too long for exact debug information.
+if(KRIG_WERROR AND NOT " ${CMAKE_CUDA_FLAGS} " MATCHES " (-G|--device-debug) ")
+  target_compile_options(krig_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+endif()
 set_target_properties(krig_cuda PROPERTIES
-  UNITY_BUILD ON UNITY_BUILD_MODE GROUP CUDA_STANDARD 20 CUDA_ARCHITECTURES "${krig_cuda_list}" 
+  UNITY_BUILD ON UNITY_BUILD_MODE GROUP CUDA_STANDARD 20 CUDA_ARCHITECTURES "${krig_cuda_list}"
   CUDA_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
 
 list(JOIN krig_cuda_machine "," machine)

@@ -1,5 +1,12 @@
 #include "backend/cuda/dense/substitution.cuh"
 
+// It keeps an argument whose address is taken from being copied for each thread.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
+#define KRIG_GRID_CONSTANT __grid_constant__
+#else
+#define KRIG_GRID_CONSTANT
+#endif
+
 namespace krig::detail::cuda {
 namespace {
 
@@ -79,7 +86,7 @@ KRIG_DEVICE void solve_systems(const Chore& chore) {
                           chore.sharers, chore.cols, threadIdx.x / chore.sharers, chore.entries / chore.rows);
 }
 
-__global__ void __launch_bounds__(Chore::kThreads) do_chores(const __grid_constant__ ChoreList list) {
+__global__ void __launch_bounds__(Chore::kThreads) do_chores(const KRIG_GRID_CONSTANT ChoreList list) {
 #pragma unroll 1
   for (int index = 0; index < list.count; ++index) {
     const Chore& chore = list.chores[index];

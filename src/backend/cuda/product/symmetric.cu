@@ -11,7 +11,7 @@ namespace {
 
 // With fewer, the diagonal blocks, or idle processors, take back too much of the saving.
 constexpr Size kLeastGroups = 8;
-constexpr Size kLeastPairsPerProcessor = 8;
+constexpr Size kLeastPairsPerProcessor = 6;
 
 // Sums each of four values over the warp, into lanes 0, 8, 16 and 24. Halving the values along with the lanes
 // takes 6 shuffles in place of 20.
@@ -100,6 +100,8 @@ bool symmetric_product(Context& context, const Program& kernel, const View& a, c
       groups * (groups + 1) / 2 < kLeastPairsPerProcessor * context.multiprocessors()) {
     return false;
   }
+  // Its parts must not crowd out a preconditioner.
+  if (groups * a.rows * sizeof(double) > context.total_memory() / 32) return false;
   SplitSum sum(context, groups, out, false);
   with_type_and_entries(a.real, kernel, [&]<class T, class Entries>(T, std::type_identity<Entries>) {
     launch(context, multiply_both_ways<T, Entries>, {dim3(groups, groups), kPassThreads}, kernel, a,
