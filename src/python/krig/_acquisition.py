@@ -1,0 +1,209 @@
+"""Bayesian optimisation and active learning. docs/bayesian-optimisation.md has the formulas.
+
+`pending` (p x d) holds experiments that are under way, and `seed` decides every random choice.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array
+from ._columns import Columns, Table, points
+from ._held import Immutable
+from ._options import Bounds, ProgressCallback
+from ._posterior import Posterior, points_for
+
+Goal: TypeAlias = Literal["maximize", "minimize"]
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """Where to search, in the data's units: d lower and d upper ends. Equal ends hold an input."""
+
+    lower: ArrayLike
+    upper: ArrayLike
+    integers: Sequence[int] = ()
+    """The columns, from 0, that take whole numbers. Categories and an index column always do."""
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """Asks that another model's latent function of the same inputs lie within bounds."""
+
+    posterior: Posterior
+    bounds: Bounds
+    output: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """How hard `suggest` searches."""
+
+    raw_samples: int = 1024
+    """The points that are scored to choose the starts."""
+    starts: int = 16
+    max_evaluations: int = 200
+    """For each climb."""
+    progress: ProgressCallback | None = None
+
+
+class AcquisitionGradient(NamedTuple):
+    """Each of b sets' values, and their (b*q) x d slopes by the sets' own points."""
+
+    value: Array
+    gradient: Array
+
+
+class Suggestion(NamedTuple):
+    """count x d points, and the acquisition's value at each with the rows before it pending."""
+
+    x: Array
+    value: Array
+
+
+class Acquisition(Immutable):
+    """The worth of experiments, larger being better whatever the goal; see `log_expected_improvement`.
+
+    x is (b*q) x d: b sets of q points, stacked by rows. q > 1 raises Unsupported unless `scores_sets`.
+    """
+
+    _columns: Columns
+
+    def value(self, x: Table, q: int = 1) -> Array:
+        """One for each set."""
+        return _core.acquisition_value(self, points(x, self._columns, "x"), q)
+
+    def value_with_gradient(self, x: Table, q: int = 1) -> AcquisitionGradient:
+        """The values and their slopes."""
+        return _core.acquisition_value_with_gradient(self, points(x, self._columns, "x"), q)
+
+    @property
+    def scores_sets(self) -> bool:
+        """Whether it can value several points together."""
+        return _core.acquisition_scores_sets(self)
+
+
+def _make(
+    factory: Callable[..., Acquisition], posterior: Posterior, box: Box, pending: Table | None, **rest: Any
+) -> Acquisition:
+    rows = None if pending is None else points_for(posterior, pending, "pending")
+    acquisition = factory(posterior, box, SimpleNamespace(pending=rows, **rest))
+    acquisition._columns = posterior.columns
+    return acquisition
+
+
+def log_expected_improvement(
+    posterior: Posterior,
+    box: Box,
+    *,
+    goal: Goal = "maximize",
+    best: float | None = None,
+    constraints: Sequence[Constraint] = (),
+    pending: Table | None = None,
+    samples: int = 128,
+    seed: int = 0,
+) -> Acquisition:
+    """The logarithm of the expected amount by which the best point of a set beats `best` and all pending.
+
+    A point counts only where the constraints hold. Left out, `best` is the best posterior mean at the
+    training inputs.
+    """
+    return _make(
+        _core.log_expected_improvement,
+        posterior,
+        box,
+        pending,
+        goal=goal,
+        best=best,
+        constraints=constraints,
+        samples=samples,
+        seed=seed,
+    )
+
+
+def upper_confidence_bound(
+    posterior: Posterior,
+    box: Box,
+    *,
+    goal: Goal = "maximize",
+    deviations: float = 2.0,
+    pending: Table | None = None,
+    seed: int = 0,
+) -> Acquisition:
+    """The mean, or its negative when minimising, plus `deviations` standard deviations."""
+    return _make(
+        _core.upper_confidence_bound, posterior, box, pending, goal=goal, deviations=deviations, seed=seed
+    )
+
+
+def knowledge_gradient(
+    posterior: Posterior,
+    box: Box,
+    *,
+    goal: Goal = "maximize",
+    pending: Table | None = None,
+    samples: int = 32,
+    seed: int = 0,
+) -> Acquisition:
+    """The expected gain in the best posterior mean over the box. It needs Gaussian noise."""
+    return _make(_core.knowledge_gradient, posterior, box, pending, goal=goal, samples=samples, seed=seed)
+
+
+def variance_reduction(
+    posterior: Posterior,
+    box: Box,
+    *,
+    points: Table | None = None,
+    weights: ArrayLike | None = None,
+    pending: Table | None = None,
+    seed: int = 0,
+) -> Acquisition:
+    """The fall in the weighted sum of latent variances at `points`; by default their mean over the box."""
+    rows = None if points is None else points_for(posterior, points, "points")
+    return _make(_core.variance_reduction, posterior, box, pending, points=rows, weights=weights, seed=seed)
+
+
+def thompson_sampling(
+    posterior: Posterior,
+    box: Box,
+    *,
+    goal: Goal = "maximize",
+    pending: Table | None = None,
+    features: int = 1024,
+    seed: int = 0,
+) -> Acquisition:
+    """One function drawn from the posterior, and a new one for each point of a batch."""
+    return _make(_core.thompson_sampling, posterior, box, pending, goal=goal, features=features, seed=seed)
+
+
+def suggest(acquisition: Acquisition, count: int = 1, options: SearchOptions | None = None) -> Suggestion:
+    """The next `count` experiments, in the box and distinct. Ctrl-C stops it."""
+    return _core.suggest(acquisition, count, options or SearchOptions())
+
+
+class SamplePaths(Immutable):
+    """Functions drawn from a posterior, which can be evaluated anywhere in O(n + features) a point.
+
+    Raises Unsupported for a Wendland kernel or a polynomial of high degree.
+    """
+
+    def __init__(self, posterior: Posterior, count: int = 1, seed: int = 0, features: int = 1024) -> None:
+        self._native = _core.paths(posterior, count, seed, features)._native
+        self._columns = posterior.columns
+
+    @property
+    def count(self) -> int:
+        """How many paths there are."""
+        return _core.paths_count(self)
+
+    def value(self, x: Table) -> Array:
+        """m x count, for x of m x d."""
+        return _core.paths_value(self, points(x, self._columns, "x"))
+
+    def gradient(self, x: Table, path: int = 0) -> Array:
+        """m x d: the slope of one path at each row of x."""
+        return _core.paths_gradient(self, points(x, self._columns, "x"), path)

@@ -1,0 +1,45 @@
+"""Checking a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array
+from ._columns import Table
+from ._posterior import Posterior, points_for
+
+
+class Coverage(NamedTuple):
+    """The share of observations inside the central interval of a level. Calibrated, the two are equal."""
+
+    level: float
+    observed: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """How well observations were predicted, noise included."""
+
+    rmse: float
+    nlpd: float
+    """The mean negative log predictive density."""
+    coverage95: float
+    calibration: Sequence[Coverage]
+
+
+def score(posterior: Posterior, x_test: Table, y_test: ArrayLike, noise: ArrayLike | None = None) -> Score:
+    """Against m observations, whose noise variances may be given."""
+    return _core.score(posterior, points_for(posterior, x_test, "x_test"), y_test, noise)
+
+
+def score_leave_one_out(posterior: Posterior) -> Score:
+    """The score of `Posterior.leave_one_out`."""
+    return _core.score_leave_one_out(posterior)
+
+
+def input_relevance(posterior: Posterior) -> Array:
+    """Each input's share of the change in the mean when one column at a time is taken from other rows."""
+    return _core.input_relevance(posterior)

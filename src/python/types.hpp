@@ -1,0 +1,104 @@
+#pragma once
+
+// How each public type appears in Python.
+
+#include "convert.hpp"
+#include "krig/acquisition.hpp"
+
+namespace krig::python {
+
+KRIG_HELD(Kernel);
+KRIG_HELD(Likelihood);
+KRIG_HELD(Mean);
+KRIG_HELD(Prior);
+KRIG_HELD(GP);
+KRIG_HELD(Posterior);
+KRIG_HELD(OnlinePosterior);
+KRIG_HELD(Fantasy);
+KRIG_HELD(Gaussian);
+KRIG_HELD(Acquisition);
+KRIG_HELD(SamplePaths);
+
+KRIG_NAMED(Likelihood::Kind, gaussian, heteroskedastic, student_t, bernoulli, poisson);
+KRIG_NAMED(Mean::Kind, automatic, zero, constant, linear, quadratic, function);
+KRIG_NAMED(Method, exact, laplace, sgpr);
+KRIG_NAMED(Objective, marginal_likelihood, leave_one_out);
+KRIG_NAMED(TestPoints, shared, per_set, per_sample);
+KRIG_NAMED(Goal, maximize, minimize);
+
+KRIG_RECORD(Progress, stage, step, fraction, value);
+KRIG_RECORD(IterativeOptions, tolerance, variance_tolerance, residual_tolerance, max_iterations,
+            preconditioner_rank, probes, estimate_likelihood, allow_unconverged);
+KRIG_RECORD(Options, device, precision, solver, threads, seed, progress, iterative);
+KRIG_RECORD(Bounds, lower, upper);
+KRIG_RECORD(FitOptions, objective, default_priors, priors, bounds, restarts, all_rows, tolerance,
+            max_evaluations);
+KRIG_RECORD(IterativeSummary, iterations, preconditioner_rank, residual, mean_error, log_likelihood_error,
+            variance_cache_rank, variance_cache_error, processes);
+KRIG_RECORD(Summary, method, device, device_reason, precision, requested_precision, solver, requested_solver,
+            rows, jitter, fit_rows, evaluations, converged, warnings, iterative);
+KRIG_RECORD(Fit, posterior, summary);
+KRIG_RECORD(Parameter, name, value, fixed);
+KRIG_RECORD(Column, name, encoding, levels);
+KRIG_RECORD(Columns, inputs, targets, noise, header);
+KRIG_RECORD(GpuInfo, index, name, architecture, memory, problem);
+KRIG_RECORD(SystemInfo, version, simd, blas, threads, cuda_architectures, cuda_problem, gpus, warnings);
+
+template <>
+struct Convert<Parameters> {
+  static nb::object write(Parameters values) {
+    return python_class("Parameters")(python::write<std::vector<Parameter>>(std::move(values)));
+  }
+};
+
+KRIG_RECORD(RbfArguments, lengthscale, dims, derivative);
+KRIG_RECORD(MaternArguments, nu, lengthscale, dims, derivative);
+KRIG_RECORD(RqArguments, lengthscale, alpha, dims);
+KRIG_RECORD(PeriodicArguments, lengthscale, period, dims);
+KRIG_RECORD(LinearArguments, dims);
+KRIG_RECORD(PolynomialArguments, degree, offset, dims);
+KRIG_RECORD(ConstantArguments, value);
+KRIG_RECORD(CosineArguments, period, dims);
+KRIG_RECORD(SpectralMixtureArguments, components, weight, frequency, bandwidth, dims);
+KRIG_RECORD(WendlandArguments, smoothness, lengthscale, dims);
+KRIG_RECORD(WhiteArguments, dims);
+KRIG_RECORD(CategoricalArguments, lengthscale, dims);
+KRIG_RECORD(CoregionalArguments, outputs, rank, w, kappa, dims);
+KRIG_RECORD(NoiseShape, lower, upper, weights);
+
+KRIG_RECORD(Prediction, mean, variance);
+KRIG_RECORD(Interval, lower, upper);
+KRIG_RECORD(PredictionWithGradient, mean, variance, mean_gradient, variance_gradient);
+KRIG_RECORD(Coverage, level, observed);
+KRIG_RECORD(Score, rmse, nlpd, coverage95, calibration);
+KRIG_RECORD(StackedOutputs, x, y);
+KRIG_RECORD(GaussianLoss, value, mean_gradient, covariance_gradient);
+
+KRIG_RECORD(Candidates, x_new, sets, y_samples, base_samples, noise_new);
+KRIG_RECORD(FantasyPrediction, mean, variance);
+KRIG_RECORD(FantasyJointPrediction, mean, covariance);
+KRIG_RECORD(FantasyWeights, mean, variance, covariance, y_samples, by_x_test);
+KRIG_RECORD(CandidatesGradient, x_new, y_new);
+KRIG_RECORD(FantasyGradient, x_new, y_new, x_test, prediction, earlier);
+
+KRIG_RECORD(Box, lower, upper, integers);
+template <>
+struct Convert<Constraint> {
+  static Constraint read(nb::handle object, const char* name) {
+    if (!nb::isinstance(object, python_class("Constraint")))
+      throw_wrong_type(object, name, "krig.Constraint");
+    return {python::read<Posterior>(nb::getattr(object, "posterior"), "posterior"),
+            python::read<Bounds>(nb::getattr(object, "bounds"), "bounds"),
+            python::read<int>(nb::getattr(object, "output"), "output")};
+  }
+};
+KRIG_RECORD(ExpectedImprovementArguments, goal, best, constraints, pending, samples, seed);
+KRIG_RECORD(ConfidenceBoundArguments, goal, deviations, pending, seed);
+KRIG_RECORD(KnowledgeGradientArguments, goal, pending, samples, seed);
+KRIG_RECORD(VarianceReductionArguments, points, weights, pending, seed);
+KRIG_RECORD(ThompsonArguments, goal, pending, features, seed);
+KRIG_RECORD(AcquisitionGradient, value, gradient);
+KRIG_RECORD(SearchOptions, raw_samples, starts, max_evaluations, progress);
+KRIG_RECORD(Suggestion, x, value);
+
+}  // namespace krig::python

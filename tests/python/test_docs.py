@@ -1,0 +1,23 @@
+"""Runs the Python samples of each page of the manual, in order."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))] if SAMPLE.search(page.read_text())
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_samples_run(page: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text()
+    names: dict[str, object] = {}
+    for sample in SAMPLE.finditer(text):
+        exec(compile("\n" * text.count("\n", 0, sample.start(1)) + sample[1], page, "exec"), names)
+    assert "krig" in names
