@@ -34,6 +34,7 @@ class ModeSearch {
         rows.push_back(first.with_noise(std::ldexp(problem_.noise(i), 2 * stage)));
       if (!climb(!is_student, stage > 0 ? 1e-5 : 1e-17, progress)) return false;
     }
+    converged = converged && is_consistent(is_student);
     return true;
   }
 
@@ -60,6 +61,17 @@ class ModeSearch {
   bool converged = false;
 
  private:
+  // The search moves α and f side by side, and rounding can part them.
+  bool is_consistent(bool has_units) const {
+    const DeviceMatrix product(backend_, Real::f64, f.size());
+    problem_.kernel().product(problem_.features, problem_.features,
+                              uploaded(backend_, Real::f64, view_of(alpha)), product);
+    Vector error(f.size());
+    download(backend_, {{product, view_of(error)}});
+    const Vector allowed = 0.01 * (has_units ? noise : noise.cwiseMin(1)).cwiseSqrt();
+    return ((error - f).array().abs() <= allowed.array()).all();
+  }
+
   bool refactorise() {
     noise.resize(f.size());
     for (Index i = 0; i < f.size(); ++i) noise(i) = 1 / rows[i].information(latent(i)) + jitter_;
@@ -92,8 +104,11 @@ class ModeSearch {
       if (!std::isfinite(decrement)) return false;
       const bool at_rounding =
           information_moves && iteration > 0 && decrement < 1e-6 && decrement > last_decrement / 2;
-      converged = decrement <= tolerance * static_cast<double>(n) || at_rounding;
-      if (converged) return true;
+      // A direction along which K seems not to be positive is rounding error, as is a negative decrement.
+      if (decrement <= tolerance * static_cast<double>(n) || at_rounding || by_alpha.dot(by_f) <= 0) {
+        converged = std::abs(decrement) <= std::max(tolerance, 1e-8) * static_cast<double>(n) || at_rounding;
+        return true;
+      }
       report(progress, {"finding the mode", iteration, 0, decrement});
 
       double keep =
@@ -120,13 +135,14 @@ class ModeSearch {
       }
       return std::isfinite(sum) ? sum : -1e300;
     };
+    constexpr double kLongestStep = 1024;
     const double first = slope_at(0);
     std::pair low{0.0, first};
     std::pair high{0.0, 0.0};
     double t = 1;
     for (int trial = 0; trial < 60; ++trial) {
       const double slope = slope_at(t);
-      if (std::abs(slope) <= 0.02 * first) return t;
+      if (std::abs(slope) <= 0.02 * first || (slope > 0 && t >= kLongestStep)) return t;
       (slope > 0 ? low : high) = {t, slope};
       const double share = std::clamp(low.second / (low.second - high.second), 0.1, 0.9);
       t = high.first == 0 ? 2 * t : low.first + share * (high.first - low.first);

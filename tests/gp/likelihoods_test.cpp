@@ -119,6 +119,30 @@ TEST_P(Likelihoods, FitsRecoverTheTruth) {
   EXPECT_LT(error(StudentTLikelihood(), outlying, wave(x, 0)), 0.03);
 }
 
+// These push the noise down or the variance up, to where rounding can lead the search for the mode astray.
+TEST(Likelihood, FitsSurviveTargetsWithoutNoise) {
+  for (unsigned seed = 1; seed <= 6; ++seed) {
+    const Matrix x = uniform(60, 1, seed);
+    const Vector y = wave(2 * x, 0);
+    EXPECT_TRUE(near(GP(matern(), StudentTLikelihood()).fit(x, y).posterior.predict_mean(x), y, 1e-3));
+    const Vector counts = (5 * y.array() + 12).exp().round();
+    EXPECT_TRUE(near(GP(rbf(), PoissonLikelihood()).fit(x, counts).posterior.predict_mean(x),
+                     counts.array().log(), 1e-3));
+    const Vector labels = (y.array() > 0).cast<double>();
+    const Fit separable = GP(rbf(), BernoulliLikelihood()).fit(x, labels, {}, {.default_priors = false});
+    EXPECT_LT((separable.posterior.predict_noisy(x).mean - labels).cwiseAbs().mean(), 0.3);
+  }
+}
+
+TEST(Likelihood, ThirtyZerosDoNotRuleOutAOne) {
+  const Matrix x = uniform(30, 1, 1);
+  for (const Likelihood& likelihood : std::vector<Likelihood>{BernoulliLikelihood(), PoissonLikelihood()}) {
+    const double chance = GP(rbf(), likelihood).fit(x, Vector::Zero(30)).posterior.predict_noisy(x).mean(0);
+    EXPECT_GT(chance, 1e-3);
+    EXPECT_LT(chance, 0.1);
+  }
+}
+
 TEST(Likelihood, LearnsHowNoiseVaries) {
   const Matrix x = uniform(400, 1, 1);
   const Vector deviation = 0.1 * (1.5 * x.array()).exp();

@@ -126,7 +126,10 @@ std::vector<ParameterSpace::Axis> ParameterSpace::other_axes(const BoundModel& m
                                                  .prior_deviation = bump_deviation,
                                                  .always_has_prior = true});
   for (Size k = 0; k < std::ssize(model.mean.parameters()); ++k) {
-    axes.push_back({.is_log = false, .origin = scales.centre(k), .scale = std::sqrt(scales.variance(k))});
+    Axis& axis = axes.emplace_back(
+        Axis{.is_log = false, .origin = scales.centre(k), .scale = std::sqrt(scales.variance(k))});
+    // Equal labels, or counts of 0, would send it to infinity.
+    if (observations.noise_count() == 0) axis.prior_deviation = 2 * std::max(1 / axis.scale, 1.0);
   }
   for (Index i = 0; i < model.inducing.size(); ++i) {
     const Index column = i / model.inducing.rows();
