@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import statistics
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,15 +68,15 @@ def process_bytes(key: str) -> int:
     return int(words[words.index(key) + 1]) * 1024
 
 
-def measure(peer: Peer, case: Case, seconds: float) -> dict[str, float]:
+def measure(peer: Peer, case: Case, seconds: float, clock: Callable[[], float]) -> dict[str, float]:
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak
     before = process_bytes("VmRSS:")
     work = peer(case)
 
     def timed() -> float:
-        start = time.perf_counter()
+        start = clock()
         case.counters["check"] = float(work())
-        return time.perf_counter() - start
+        return clock() - start
 
     first = timed()
     if case.device == "cpu":

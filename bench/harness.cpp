@@ -3,8 +3,8 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <iostream>
 #include <numbers>
 #include <sstream>
@@ -28,6 +28,14 @@ std::map<std::string, Workload>& all_workloads() {
   return workloads;
 }
 
+clockid_t timing_clock = CLOCK_MONOTONIC;
+
+double seconds_now() {
+  timespec now{};
+  clock_gettime(timing_clock, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
 // The times of repeated calls, and the fewest heap allocations that one made.
 struct Calls {
   std::vector<double> seconds;
@@ -38,11 +46,11 @@ struct Calls {
     for (const double end = total + duration; total <= end; total += seconds.back()) {
       if (timed.prepare) timed.prepare();
       const std::size_t before = heap_allocations();
-      const auto start = std::chrono::steady_clock::now();
+      const double start = seconds_now();
       timed.run();
-      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+      const double elapsed = seconds_now() - start;
       allocations = std::min(allocations, heap_allocations() - before);
-      seconds.push_back(elapsed.count());
+      seconds.push_back(elapsed);
     }
   }
   double median_ms() {
@@ -86,8 +94,8 @@ int run_benchmarks(const std::vector<std::string>& arguments) {
     return 0;
   }
   std::map<std::string, std::string> flags{
-      {"--case", ""},     {"--device", "cpu"}, {"--precision", "float64"},
-      {"--threads", "1"}, {"--seconds", "1"},  {"--data", ""}};
+      {"--case", ""},     {"--device", "cpu"}, {"--precision", "float64"}, {"--threads", "1"},
+      {"--seconds", "1"}, {"--data", ""},      {"--clock", "wall"}};
   for (const std::string& argument : arguments) {
     const std::size_t equals = argument.find('=');
     if (equals == std::string::npos || !flags.contains(argument.substr(0, equals))) {
@@ -102,6 +110,9 @@ int run_benchmarks(const std::vector<std::string>& arguments) {
                         .precision = parse_precision(flags["--precision"]),
                         .threads = std::stoi(flags["--threads"])};
   if (options.device == Device::automatic()) throw std::runtime_error("--device must be cpu or cuda");
+  if (flags["--clock"] == "cpu" && options.threads == 1 && options.device == Device::cpu()) {
+    timing_clock = CLOCK_THREAD_CPUTIME_ID;
+  }
   const auto add = [&](const std::string& name) {
     register_case(name, options, flags["--data"], std::stod(flags["--seconds"]));
   };

@@ -12,6 +12,7 @@ import importlib
 import json
 import os
 import sys
+import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,10 @@ def main() -> None:
     parser.add_argument("--data", default="")
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--clock", choices=("wall", "cpu"), default="wall")
     arguments = parser.parse_args()
+    is_serial = arguments.threads == 1 and arguments.device == "cpu"
+    clock = time.process_time if arguments.clock == "cpu" and is_serial else time.perf_counter
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-arguments.threads :])  # JAX has no other setting
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever a library prints goes to standard error
@@ -49,8 +53,8 @@ def main() -> None:
                 workloads[case.kind](Case(f"{case.kind}/n:16/updates:1/{case.name}", case.device))()
             gc.collect()
             ctypes.CDLL(None).malloc_trim(0)
-            result = measure(workloads[case.kind], case, arguments.seconds)
-        except (MemoryError, RuntimeError, OSError) as error:
+            result = measure(workloads[case.kind], case, arguments.seconds, clock)
+        except Exception as error:  # A peer that is broken or out of memory leaves a gap in the table
             result = {"error": str(error).partition("\n")[0] or type(error).__name__}
         print(json.dumps(result), file=answers, flush=True)
 

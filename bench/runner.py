@@ -28,16 +28,22 @@ def output_of(command: list[str], environment: dict[str, str] | None = None) -> 
 @dataclass
 class Runner:
     program: Path
-    python: str
+    pythons: list[str]
     data: str
     seconds: float
+    clock: str
     failures: list[str] = field(default_factory=list)
     peers_used: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         lines = output_of([str(self.program), "--describe"]).splitlines()
         self.machine = dict(line.split("=", 1) for line in lines)
-        self.versions: dict[str, str] = json.loads(output_of([self.python, "-c", LIST_VERSIONS]))
+        self.versions: dict[str, str] = {}
+        self._python_of: dict[str, str] = {}
+        for python in reversed(self.pythons):
+            versions = json.loads(output_of([python, "-c", LIST_VERSIONS]))
+            self.versions |= versions
+            self._python_of |= dict.fromkeys(versions, python)
         # The floor is the best that BLAS can do, so it gets the kernels that it failed to choose.
         advice = re.search(r"OPENBLAS_CORETYPE=(\w+)", self.machine.get("warning", ""))
         self.blas_core = advice[1] if advice else ""
@@ -75,7 +81,7 @@ class Runner:
         return self._results[key]
 
     def peer(self, package: str, case: str, *, device: str = "cpu", threads: int = 1) -> Result:
-        """Empty if the package is not installed, or runs out of memory."""
+        """Empty if the package is not installed, or fails."""
         if package not in self.versions:
             return {}
         self.peers_used.add(package)
@@ -98,7 +104,8 @@ class Runner:
         self._peers.clear()
 
     def _flags(self, device: str, threads: int) -> list[str]:
-        return [f"--device={device}", f"--threads={threads}", f"--data={self.data}", f"--seconds={self.seconds}"]
+        flags = {"device": device, "threads": threads, "data": self.data, "seconds": self.seconds, "clock": self.clock}
+        return [f"--{name}={value}" for name, value in flags.items()]
 
     def _peer_process(self, package: str, device: str, threads: int) -> subprocess.Popen[str]:
         key = (package, device, str(threads))
@@ -106,7 +113,7 @@ class Runner:
             environment = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
             environment |= {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
             self._peers[key] = subprocess.Popen(
-                [self.python, "-B", str(BENCH / "peers.py"), package, *self._flags(device, threads)],
+                [self._python_of[package], "-B", str(BENCH / "peers.py"), package, *self._flags(device, threads)],
                 env={**os.environ, **environment},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
