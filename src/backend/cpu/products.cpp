@@ -26,9 +26,10 @@ void tiny_gemm(T alpha, const View& a, const View& b, T beta, const View& c) {
   }
 }
 
-// For large products its packed kernels are the faster, unless it failed to recognise the processor.
+// Its packed kernels are the faster for large products, if it recognised the processor, except with AVX-512.
 bool blas_is_faster(Size m, Size n, Size k) {
-  static const bool is_tuned = blas::kernel_warning(blas::core_name(), simd_name()).empty();
+  static const bool is_tuned =
+      simd_name() != "AVX-512" && blas::kernel_warning(blas::core_name(), simd_name()).empty();
   return is_tuned && std::min({m, n, k}) > 32 && m * n * k > Size{256} * 256 * 256;
 }
 

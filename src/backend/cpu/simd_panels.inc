@@ -57,6 +57,16 @@ template <class T>
 HWY_NOINLINE void copy_block(Steps<T> from, Size rows, Size cols, Steps<T> to, Size length) {
   using M = Simd<T>;
   constexpr Size kLanes = M::kLanes;
+  if (from.down == 1 && rows == kPanelRows<T>) {
+    for (Size j = 0; j < cols; ++j) {
+      KRIG_UNROLL
+      for (Size i = 0; i < kPanelRows<T>; i += kLanes) {
+        __builtin_prefetch(&from(i, j + 16));
+        M::store(M::load(&from(i, j)), &to(i, j));
+      }
+    }
+    return;
+  }
   if (from.down == 1) {
     for (Size j = 0; j < cols; ++j) {
       const T* source = &from(0, j);
@@ -70,6 +80,8 @@ HWY_NOINLINE void copy_block(Steps<T> from, Size rows, Size cols, Steps<T> to, S
   for (Size i = 0; i < rows; i += kLanes) {
     for (Size j = 0; j < cols; j += kLanes) {
       if (i + kLanes <= rows && j + kLanes <= cols) {
+        KRIG_UNROLL
+        for (Size next = kLanes; next < 2 * kLanes; ++next) __builtin_prefetch(&from(i + next, j));
         transpose_square<true>(from.from(i, j).t(), kLanes, kLanes, to.from(i, j), kLanes);
       } else {
         transpose_square<false>(from.from(i, j).t(), std::min(kLanes, cols - j), rows - i, to.from(i, j),
@@ -93,9 +105,16 @@ struct Panel : Steps<T> {
   }
 };
 
+// Memory that a tile brings towards the cache for a later one, an address for each step of its depth.
+template <class T>
+struct Ahead {
+  const T* data;
+  Size step;
+};
+
 template <int Vectors, class T>
 HWY_NOINLINE void multiply_vectors(T alpha, const Steps<T>& a, const Steps<T>& b, Size depth, T beta,
-                                   const Steps<T>& c, Size rows, Size cols) {
+                                   const Steps<T>& c, Size rows, Size cols, Ahead<T> ahead) {
   using M = Simd<T>;
   typename M::Number sums[kStepCols][Vectors];
   const T* columns[kStepCols];
@@ -103,12 +122,16 @@ HWY_NOINLINE void multiply_vectors(T alpha, const Steps<T>& a, const Steps<T>& b
   for (Size j = 0; j < kStepCols; ++j) {
     columns[j] = b.data + std::min(j, cols - 1) * b.across;
     KRIG_UNROLL
-    for (int i = 0; i < Vectors; ++i) sums[j][i] = M::zero();
+    for (int i = 0; i < Vectors; ++i) {
+      sums[j][i] = M::zero();
+      __builtin_prefetch(c.data + i * M::kLanes + j * c.across, 1);
+    }
   }
   const Size a_step = a.across;
   const Size b_step = b.down;
   const T* left = a.data;
-  for (Size at = 0; at != depth * b_step; at += b_step, left += a_step) {
+  for (Size at = 0; at != depth * b_step; at += b_step, left += a_step, ahead.data += ahead.step) {
+    __builtin_prefetch(ahead.data, 0, 2);
     typename M::Number x[Vectors];
     KRIG_UNROLL
     for (int i = 0; i < Vectors; ++i) x[i] = M::load(left + i * M::kLanes);
@@ -142,11 +165,12 @@ HWY_NOINLINE void multiply_vectors(T alpha, const Steps<T>& a, const Steps<T>& b
 // c = alpha a b + beta c, where a is part of a panel and c has at most kStepCols contiguous columns.
 template <class T>
 HWY_INLINE void multiply_tile(T alpha, const Steps<T>& a, const Steps<T>& b, Size depth, T beta,
-                              const Steps<T>& c, Size rows, Size cols) {
+                              const Steps<T>& c, Size rows, Size cols, Ahead<T> ahead = {}) {
+  if (ahead.data == nullptr) ahead.data = b.data;
   constexpr Size kLanes = Simd<T>::kLanes;
-  if (rows > 2 * kLanes) return multiply_vectors<3>(alpha, a, b, depth, beta, c, rows, cols);
-  if (rows > kLanes) return multiply_vectors<2>(alpha, a, b, depth, beta, c, rows, cols);
-  multiply_vectors<1>(alpha, a, b, depth, beta, c, rows, cols);
+  if (rows > 2 * kLanes) return multiply_vectors<3>(alpha, a, b, depth, beta, c, rows, cols, ahead);
+  if (rows > kLanes) return multiply_vectors<2>(alpha, a, b, depth, beta, c, rows, cols, ahead);
+  multiply_vectors<1>(alpha, a, b, depth, beta, c, rows, cols, ahead);
 }
 
 // Rows go from the bottom up, which lets a lower triangle multiply in place.
@@ -180,9 +204,13 @@ void multiply(double alpha, const View& a, const View& b, double beta, const Vie
         for (Size row = bottom; row >= top && (part != Part::lower_result || row + kRows > col);
              row -= kRows) {
           const Panel<T> panel = panel_of(row);
+          // The panels share out the next columns of b; if b is transposed, one cache line holds them all.
+          const Size turn = (bottom - row) / kRows;
+          const bool fetches = col + kStepCols < c.cols && turn < (b.transposed ? 1 : kStepCols);
           multiply_tile(T(alpha), panel, right.from(first_of(row), col), depth_of(row),
                         k == 0 ? T(beta) : T(1), Steps<T>::of(c).from(row, col), panel.rows,
-                        std::min(kStepCols, c.cols - col));
+                        std::min(kStepCols, c.cols - col),
+                        fetches ? Ahead<T>{&right(k, col + kStepCols + turn), right.down} : Ahead<T>{});
         }
       }
     }
