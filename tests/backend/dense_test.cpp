@@ -138,6 +138,8 @@ TEST_F(Dense, GemmMatchesTheOracle) {
                         {2, 3, 257, 1},
                         {257, 3, 65, 1},
                         {5, 257, 63, 1},
+                        {70, 9, 1030, 1},
+                        {130, 25, 300, 1},
                         {257, 270, 65, 1}}) {
     SCOPED_TRACE(::testing::Message() << s.m << " x " << s.n << " x " << s.k);
     const HostMatrix a = random_matrix(s.m, s.k * s.batch, 1);

@@ -50,15 +50,19 @@ Size factor(int threads, const View& a, const T* reference, double tolerance) {
     parallel_ranges(threads, rest, panel / 2, [&](Size row, Size height) {
       solve_triangular(1, a.block(k, k, panel, panel), below.row_range(row, height).t());
     });
-    parallel_ranges(threads, rest, panel, [&](Size col, Size width) {
-      const View diagonal = a.block(next + col, next + col, width, width);
-      const View rows = below.row_range(col, width);
+    // Wide tiles pack their rows less often.
+    parallel_tiles(threads, rest, rest, panel, 2 * panel, [&](Size row, Size col, Size height, Size width) {
+      if (col > row) return;
+      const View rows = below.row_range(row, height);
+      const Size beside = std::min(width, row - col);
+      if (beside > 0) {
+        serial_gemm(-1, rows, below.row_range(col, beside).t(), 1,
+                    a.block(next + row, next + col, height, beside));
+      }
+      if (beside == width) return;
+      const View diagonal = a.block(next + row, next + row, height, height);
       kernels.multiply(-1, rows, rows.t(), 1, diagonal, Part::lower_result);
-      if (col == 0) kernels.factorise(diagonal);
-      const Size row = col + width;
-      if (row == rest) return;
-      serial_gemm(-1, below.row_range(row, rest - row), rows.t(), 1,
-                  a.block(next + row, next + col, rest - row, width));
+      if (row == 0) kernels.factorise(diagonal);
     });
   }
 }

@@ -30,7 +30,7 @@ void tiny_gemm(T alpha, const View& a, const View& b, T beta, const View& c) {
 bool blas_is_faster(Size m, Size n, Size k) {
   static const bool is_tuned =
       simd_name() != "AVX-512" && blas::kernel_warning(blas::core_name(), simd_name()).empty();
-  return is_tuned && std::min({m, n, k}) > 32 && m * n * k > Size{256} * 256 * 256;
+  return is_tuned && std::min({m, n, k}) > 96 && m * n * k > Size{256} * 256 * 256;
 }
 
 void single_gemm(int threads, double alpha, const View& a, const View& b, double beta, const View& c) {
@@ -38,7 +38,9 @@ void single_gemm(int threads, double alpha, const View& a, const View& b, double
   if (product_cycles(c.rows, c.cols, depth) < 8 * kCyclesPerJob) return serial_gemm(alpha, a, b, beta, c);
   // Each tile packs its operands again, so tiles are as large as still gives enough of them.
   const Size area = c.rows * c.cols;
-  const Size edge = area >= 3072 * 3072 ? 768 : area >= 768 * 768 ? 384 : 192;
+  const Size edge = area >= 3072 * 3072                                   ? 768
+                    : area >= 768 * 768 || (c.cols <= 96 && c.rows > 768) ? 384
+                                                                          : 192;
   parallel_tiles(threads, c.rows, c.cols, even_piece(c.rows, c.cols == 1 ? 512 : edge),
                  even_piece(c.cols, 2 * edge), [&](Size row, Size col, Size height, Size width) {
                    serial_gemm(alpha, logical_block(a, row, 0, height, depth),

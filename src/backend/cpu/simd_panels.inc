@@ -175,12 +175,14 @@ HWY_INLINE void multiply_tile(T alpha, const Steps<T>& a, const Steps<T>& b, Siz
 
 // Rows go from the bottom up, which lets a lower triangle multiply in place.
 template <class T>
-void multiply(double alpha, const View& a, const View& b, double beta, const View& c, Part part) {
+void multiply_packed(double alpha, const View& a, const View& b, double beta, const View& c, Part part) {
   constexpr Size kRows = kPanelRows<T>;
   const Size total = a.logical_cols();
-  const Size most = ceil_div(total, ceil_div(total, kPanelDepth));
   const Size band =
       c.cols <= kStepCols ? kRows : std::min(round_up(c.rows, kRows), kRows * (kHas32Registers ? 8 : 6));
+  // A thin band leaves room in the cache for longer runs down the columns of b.
+  const Size most =
+      ceil_div(total, ceil_div(total, kPanelDepth * (c.cols > kStepCols && band <= 2 * kRows ? 4 : 1)));
   const Scratch<T> packed(band * most);
   const Steps<T> left = Steps<T>::of(a);
   const Steps<T> right = Steps<T>::of(b);
@@ -215,6 +217,22 @@ void multiply(double alpha, const View& a, const View& b, double beta, const Vie
       }
     }
   }
+}
+
+// Only the left operand is packed, so where the right one is much the smaller, cᵀ = bᵀ aᵀ moves less.
+template <class T>
+void multiply(double alpha, const View& a, const View& b, double beta, const View& c, Part part) {
+  const Size depth = a.logical_cols();
+  const Size moved = c.cols * (depth + (beta == 0 ? 1 : 2) * c.rows);
+  if (part != Part::all || c.cols < Simd<T>::kLanes / 2 || 3 * moved > 2 * c.rows * depth) {
+    return multiply_packed<T>(alpha, a, b, beta, c, part);
+  }
+  const Size ld = round_up(c.cols, Simd<T>::kLanes);
+  const Scratch<T> scratch(ld * c.rows);
+  const View flipped = scratch.matrix(ld, c.rows).row_range(0, c.cols);
+  if (beta != 0) copy_block(Steps<T>::of(c).t(), c.cols, c.rows, Steps<T>::of(flipped), ld);
+  multiply_packed<T>(alpha, b.t(), a.t(), beta, flipped, Part::all);
+  copy_block(Steps<T>::of(flipped).t(), c.rows, c.cols, Steps<T>::of(c), c.rows);
 }
 
 // x ← x m⁻ᵀ for the first n columns of a panel and a lower triangular m, given its diagonal's reciprocals.
