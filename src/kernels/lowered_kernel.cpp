@@ -1,5 +1,6 @@
 // A LoweredKernel's numbers, and the chain rule back to its parameters and inputs.
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -84,7 +85,10 @@ void LoweredKernel::pull_back(const View& x, const View& by_features, const View
 
 double LoweredKernel::feature_range(const View& x) const {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  std::vector<double> column(x.rows);
+  // A stream's few rows need no allocation.
+  std::array<double, 64> few;
+  std::vector<double> many(x.rows > std::ssize(few) ? x.rows : 0);
+  const std::span column(many.empty() ? few.data() : many.data(), x.rows);
   double range = 0;
   for (const Factor& factor : factors_) {
     if (factor.profile == Profile::power) continue;
