@@ -3,14 +3,24 @@
 #include "operators/kernel_operator.hpp"
 
 namespace krig::detail {
+namespace {
+
+// On the CPU each panel of the inverse is a job with sums of its own, unless it is tiny or they are many.
+Size lanes_for(const Problem& problem, const View& matrix) {
+  if (problem.backend().device().kind() == Device::Kind::cuda || matrix.rows <= 160) return 1;
+  return std::clamp<Size>((Size{1} << 20) / std::max<Size>(problem.kernel().lowered().sum_count(), 1), 1,
+                          ceil_div(matrix.rows, inverse_panel_width(problem.backend(), matrix)));
+}
+
+}  // namespace
 
 DenseStep::DenseStep(const Problem& problem)
     : problem_(problem),
       backend_(problem.backend()),
       matrix_(backend_, problem.real(), problem.rows(), problem.rows()),
       report_(backend_, Real::f64, kReportRows),
-      sums_(problem.kernel().new_sums()),
-      host_sums_(sums_.rows) {}
+      sums_(backend_, Real::f64, problem.kernel().lowered().sum_count(), lanes_for(problem, matrix_)),
+      host_sums_(sums_.rows, sums_.cols) {}
 
 void DenseStep::factorise(const MatrixRef& noise, double jitter) {
   set(backend_, sums_, 0);
@@ -27,11 +37,12 @@ DeviceMatrix DenseStep::multiplied(const View& triangle, const View& v) const {
 }
 
 void DenseStep::contract_with_inverse(const View& u, const View& v) {
-  const auto contract = [&](Size first, const View& panel) {
+  const auto contract = [&](Size lane, Size first, const View& panel) {
     const Weights weights{panel, -1, u.row_range(0, panel.rows), v.row_range(first, panel.cols)};
-    KernelOperator(problem_.kernel(), problem_.features).contract_panel(first, panel.cols, weights, sums_);
+    KernelOperator(problem_.kernel(), problem_.features)
+        .contract_panel(first, panel.cols, weights, sums_.col_range(lane, 1));
   };
-  for_each_inverse_panel(backend_, matrix_, std::cref(contract));
+  for_each_inverse_panel(backend_, matrix_, sums_.cols, std::cref(contract));
 }
 
 DeviceMatrix DenseStep::inverse_diagonal() const {
@@ -48,7 +59,8 @@ Factorisation DenseStep::finish(Vector* by_kernel, std::initializer_list<Transfe
   if (by_kernel != nullptr) {
     const LoweredKernel& kernel = problem_.kernel().lowered();
     by_kernel->resize(kernel.parameter_count());
-    kernel.parameter_gradient(span_of(host_sums_), span_of(*by_kernel));
+    for (Index lane = 1; lane < host_sums_.cols(); ++lane) host_sums_.col(0) += host_sums_.col(lane);
+    kernel.parameter_gradient(std::span(host_sums_.data(), host_sums_.rows()), span_of(*by_kernel));
   }
   return result;
 }

@@ -23,7 +23,7 @@ class DenseStep {
   // Contracts the kernel's derivatives with ½(U Vᵀ − WᵀW), where U Vᵀ is symmetric.
   void contract_with_inverse(const View& u, const View& v);
   // Or with other weights, given as for DeviceKernel::contract_parameters.
-  const View& sums() const { return sums_; }
+  View sums() const { return sums_.col_range(0, 1); }
   // The diagonal of WᵀW (n × 1, float64).
   DeviceMatrix inverse_diagonal() const;
 
@@ -38,7 +38,7 @@ class DenseStep {
   DeviceMatrix matrix_;
   DeviceMatrix report_;
   DeviceMatrix sums_;
-  Vector host_sums_;
+  Matrix host_sums_;
 };
 
 }  // namespace krig::detail

@@ -56,22 +56,31 @@ Factorisation factorise(Backend& backend, const View& a, const std::function<voi
   return result;
 }
 
-void for_each_inverse_panel(Backend& backend, const View& w,
-                            const std::function<void(Size first, const View& panel)>& use) {
+// Narrow panels waste less arithmetic on the diagonal blocks, and wide ones read w less often. A GPU prefers
+// few launches.
+Size inverse_panel_width(const Backend& backend, const View& w) {
+  if (backend.device().kind() == Device::Kind::cuda)
+    return std::clamp<Size>(round_up(w.rows / 16, 128), 512, 2048);
+  const Size tile = 192 / size_of(w.real);
+  return std::clamp<Size>(round_up(w.rows / 50, tile), tile, 192);
+}
+
+void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,
+                            const std::function<void(Size lane, Size first, const View& panel)>& use) {
   const Size n = w.rows;
-  // Narrow panels waste less arithmetic on the diagonal blocks; a GPU prefers few launches.
-  const bool on_gpu = backend.device().kind() == Device::Kind::cuda;
-  const Size width = on_gpu ? std::clamp<Size>(round_up(n / 16, 128), 512, 2048)
-                            : std::clamp<Size>(round_up(n / 16, 16), 32, 256);
-  const DeviceMatrix storage(backend, w.real, n, std::min(n, width));
-  for (Size first = 0; first < n; first += width) {
-    const Size count = std::min(width, n - first);
-    const View panel = storage.block(0, 0, first + count, count);
-    // These columns of w are zero above row `first`.
-    backend.gemm(1, w.block(first, 0, n - first, first + count).t(), w.block(first, first, n - first, count),
-                 0, panel);
-    use(first, panel);
-  }
+  const Size width = inverse_panel_width(backend, w);
+  const auto run_lane = [&](Size lane) {
+    const DeviceMatrix storage(backend, w.real, n, std::min(n, width));
+    for (Size first = lane * width; first < n; first += lanes * width) {
+      const Size count = std::min(width, n - first);
+      const View panel = storage.block(0, 0, first + count, count);
+      // These columns of w are zero above row `first`.
+      backend.gemm(1, w.block(first, 0, n - first, first + count).t(),
+                   w.block(first, first, n - first, count), 0, panel);
+      use(lane, first, panel);
+    }
+  };
+  backend.for_each(lanes, std::cref(run_lane));
 }
 
 }  // namespace krig::detail

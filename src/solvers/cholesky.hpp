@@ -41,9 +41,11 @@ void queue_cholesky(Backend& backend, const View& a, const View& report);
 Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
                         const std::string& what, double least_jitter = 0);
 
-// Given w = L⁻¹, calls use(first, panel) with columns [first, first + panel.cols) of (L Lᵀ)⁻¹ = wᵀw, from
-// the top to the end of their diagonal block: the shape that Pairs::upper takes.
-void for_each_inverse_panel(Backend& backend, const View& w,
-                            const std::function<void(Size first, const View& panel)>& use);
+// Given w = L⁻¹, calls use(lane, first, panel) with columns [first, first + panel.cols) of (L Lᵀ)⁻¹ = wᵀw,
+// from the top to the end of their diagonal block: the shape that Pairs::upper takes. The panels are dealt in
+// turn to lanes, which may run side by side.
+void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,
+                            const std::function<void(Size lane, Size first, const View& panel)>& use);
+Size inverse_panel_width(const Backend& backend, const View& w);
 
 }  // namespace krig::detail
