@@ -166,6 +166,9 @@ class Fitter {
                     {.tolerance = fit_options_.tolerance * (is_last ? 1 : 10),
                      .max_evaluations = fit_options_.max_evaluations},
                     jitter_};
+    if (const Size fewer = std::exchange(last_rows_, rows); curvature_pays(space, fewer, rows)) {
+      task.make_smaller_problem = [&, fewer] { return problem_on(gp, fewer, false); };
+    }
     const std::vector<Vector> others = is_raced ? std::exchange(unraced, {}) : std::vector<Vector>();
     const auto attempt = [&] { return is_raced ? polish(task, starts, others) : race(task, starts); };
     SearchResult result = attempt();
@@ -178,6 +181,12 @@ class Fitter {
     }
     agree(result);
     return result;
+  }
+  // It takes an evaluation on the fewer rows for each parameter, and saves about ten on all of them.
+  bool curvature_pays(const ParameterSpace& space, Size fewer, Size rows) const {
+    const double share = std::pow(static_cast<double>(fewer) / static_cast<double>(rows), 2.5);
+    return fewer > 0 && static_cast<double>(space.size()) * share < 5 && !is_sparse() &&
+           choose_solver(*whole_, true) == Solver::cholesky;
   }
   // Each process runs a dense stage on its own, and they may round differently. All take the first one's
   // result.
@@ -248,6 +257,7 @@ class Fitter {
   std::vector<Index> order_;
   Provenance provenance_;
   double jitter_ = 0;
+  Size last_rows_ = 0;  // Of the stage before
 };
 
 }  // namespace

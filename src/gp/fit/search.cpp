@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "solvers/curvature.hpp"
+
 namespace krig::detail {
 namespace {
 
@@ -10,9 +12,10 @@ constexpr double kNoScore = -std::numeric_limits<double>::infinity();
 // The objective plus the log priors, on a problem of its own.
 class Scorer {
  public:
-  explicit Scorer(const SearchTask& task)
+  explicit Scorer(const SearchTask& task) : Scorer(task, task.make_problem()) {}
+  Scorer(const SearchTask& task, std::shared_ptr<Problem> problem)
       : task_(task),
-        problem_(task.make_problem()),
+        problem_(std::move(problem)),
         evidence_(evidence_function(*problem_, choose_solver(*problem_, true), task.objective)),
         by_values_(problem_->model.parameter_count()) {}
 
@@ -47,6 +50,7 @@ class Scorer {
            {fmt::format("{} on {} rows", what, problem_->rows()), step, 1 - std::exp(-step / 15.0), score});
   }
 
+  double rows() const { return static_cast<double>(problem_->rows()); }
   Backend& backend() const { return problem_->backend(); }
   EvidenceFunction& evidence() { return *evidence_; }
 
@@ -54,8 +58,6 @@ class Scorer {
   bool met_singular_matrix = false;
 
  private:
-  double rows() const { return static_cast<double>(problem_->rows()); }
-
   const SearchTask& task_;
   std::shared_ptr<Problem> problem_;
   EvidencePtr evidence_;
@@ -97,7 +99,24 @@ ScoredPoint scored(Scorer& scorer, const Vector& point) {
   return result;
 }
 
-Outcome descend(const SearchTask& task, Scorer& scorer, const ScoredPoint& start) {
+// Empty where Newton steps cannot start: on the edge of the box, or with no smaller problem.
+Matrix curvature_at(const SearchTask& task, const ScoredPoint& start) {
+  const Vector upper = task.space.upper();
+  if (!task.make_smaller_problem || start.score == kNoScore || start.point.size() == 0 ||
+      (start.point.array() <= task.space.lower().array() || start.point.array() >= upper.array()).any()) {
+    return {};
+  }
+  Scorer scorer(task, task.make_smaller_problem());
+  const auto loss = [&](const Vector& point, Vector& gradient) {
+    const double score = scorer.score(point, gradient);
+    scorer.report_progress("measuring curvature", scorer.evaluations, score);
+    return scorer.loss(score, 0, gradient);
+  };
+  // No direction counts as flatter than a prior of deviation 1.
+  return inverse_root_curvature(loss, start.point, upper, 1 / scorer.rows());
+}
+
+Outcome descend(const SearchTask& task, Scorer& scorer, const ScoredPoint& start, const Matrix& root = {}) {
   bool is_first = true;
   const auto loss = [&](const Vector& point, Vector& gradient) {
     if (std::exchange(is_first, false) && point == start.point) {
@@ -108,9 +127,17 @@ Outcome descend(const SearchTask& task, Scorer& scorer, const ScoredPoint& start
     scorer.report_progress("fitting", scorer.evaluations, score);
     return scorer.loss(score, start.score, gradient);
   };
-  return scorer.outcome(
-      scorer.evidence().minimise(loss, start.point, task.space.lower(), task.space.upper(), task.settings),
-      start.score);
+  const Vector lower = task.space.lower();
+  const Vector upper = task.space.upper();
+  Minimum minimum{start.point};
+  if (root.size() > 0) minimum = minimise_along(root, loss, start.point, lower, upper, task.settings);
+  MinimiserSettings rest = task.settings;
+  rest.max_evaluations -= minimum.evaluations;
+  if (!minimum.converged && rest.max_evaluations > 0) {
+    minimum = scorer.evidence().minimise(loss, minimum.point, lower, upper, rest);
+    minimum.evaluations += task.settings.max_evaluations - rest.max_evaluations;
+  }
+  return scorer.outcome(minimum, start.score);
 }
 
 // Of two equal to rounding the earlier wins, so that rounding does not choose.
@@ -161,7 +188,7 @@ SearchResult polish(const SearchTask& task, const std::vector<Vector>& rivals,
     ScoredPoint own = scored(scorer, task.space.point_of(rival));
     if (&rival == &rivals.front() || own.score > best.score) best = std::move(own);
   }
-  SearchResult result{{descend(task, scorer, best)}};
+  SearchResult result{{descend(task, scorer, best, curvature_at(task, best))}};
   for (const Vector& other : others)
     result.outcomes.push_back(descend(task, scorer, scored(scorer, task.space.point_of(other))));
   rank(result.outcomes);

@@ -14,6 +14,8 @@ struct SearchTask {
   Objective objective;
   MinimiserSettings settings;
   double jitter = 0;
+  // The problem on the fewer rows whose optimum polish() starts from, if its curvature is worth measuring.
+  std::function<std::shared_ptr<Problem>()> make_smaller_problem{};
 };
 
 // Where a search ended.
