@@ -8,8 +8,9 @@ namespace {
 
 // Below this, Cholesky takes less than the search for a grid and the launches of its steps.
 constexpr Size kLeastGridRows = 200;
-// The time of an eigendecomposition, in Cholesky factorisations of the same size.
-constexpr double kEigenCost = 24;
+// An eigendecomposition takes as long as Cholesky on three times its rows. With twice its rows, from this
+// many, a step of a fit takes as long either way, and predictions are quicker on the grid.
+constexpr Size kLeastRowsForTwoLevels = 2000;
 
 class KroneckerInference : public Inference {
  public:
@@ -99,8 +100,8 @@ bool prefers_kronecker(const Problem& problem) {
   if (problem.rows() < kLeastGridRows) return false;
   // An axis needs about five matrices: its factor, the solver's workspace and the gradient's weights.
   const double in_memory = std::sqrt(static_cast<double>(problem.backend().available_memory()) / (5 * 8));
-  const double in_time = static_cast<double>(problem.rows()) / std::cbrt(kEigenCost);
-  return find_grid(problem, static_cast<Size>(std::min(in_memory, in_time))).obstacle.empty();
+  const Size in_time = problem.rows() / (problem.rows() < kLeastRowsForTwoLevels ? 3 : 2);
+  return find_grid(problem, std::min(static_cast<Size>(in_memory), in_time)).obstacle.empty();
 }
 
 }  // namespace krig::detail

@@ -169,6 +169,16 @@ TEST(SgprOnCpu, AFitMovesTheInducingPointsAndNearsTheExactModel) {
   EXPECT_NEAR(got.parameters().value("noise"), 0.01, 0.003);
 }
 
+// The exact model's noise is far too low for so few points, so the first bound is very poor.
+TEST(SgprOnCpu, APoorStartDoesNotEndAFitEarly) {
+  const Matrix x = normal(200, 3, 1);
+  const Vector y = wave(x, 0);
+  const Fit fit = SparseGP(matern(), GaussianLikelihood(), 10).fit(x, y);
+  const Fit again = fit.posterior.model().fit(x, y, {}, {.restarts = false});
+  EXPECT_TRUE(fit.summary.converged);
+  EXPECT_NEAR(again.posterior.log_marginal_likelihood(), fit.posterior.log_marginal_likelihood(), 0.5);
+}
+
 TEST(SgprOnCpu, ChosenPointsCoverTheDataAndNeverRepeat) {
   // Four tight clusters of very different sizes.
   Matrix x = 1e-3 * normal(400, 2, 1);

@@ -135,6 +135,8 @@ std::vector<ParameterSpace::Axis> ParameterSpace::other_axes(const BoundModel& m
     const Index column = i / model.inducing.rows();
     Axis& axis =
         axes.emplace_back(Axis{.is_log = false, .origin = model.inducing(i), .scale = scales.spread(column)});
+    // Each point bears on one row in r, so this step curves the objective about as much as the others do.
+    axis.unit = 0.5 * std::sqrt(static_cast<double>(model.inducing.rows()));
     if (!model.layout().is_continuous(column)) axis.box = {0, 0};
   }
   return axes;
