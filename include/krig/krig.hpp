@@ -14,6 +14,7 @@
 #include "krig/mean.hpp"
 #include "krig/model_file.hpp"
 #include "krig/online_posterior.hpp"
+#include "krig/operators.hpp"
 #include "krig/options.hpp"
 #include "krig/outputs.hpp"
 #include "krig/parameter.hpp"

@@ -7,6 +7,34 @@
 #include "krig/errors.hpp"
 
 namespace krig::detail {
+namespace {
+
+Matrix probes_for(const CgSystem& system, int count, std::uint64_t seed) {
+  // Another stream than the pivots'.
+  return Random(~seed).normal(system.rows.total() + system.preconditioner.rank(), count);
+}
+
+// A probe's rᵀP⁻¹r starts near n, and the quadrature's error is of the size that it ends at.
+double miss_of_probe(const CgState& state) {
+  return miss_ratio(state.preconditioned, std::min(0.05, 1e-4 * state.energy));
+}
+
+// log |A| = log |P| + tr log(P⁻¹A), and a probe from N(0, P) points in a uniformly random direction there.
+Estimate estimate_from(const CgSystem& system, const CgResult& result, int count) {
+  const auto probes = static_cast<double>(count);
+  Vector traces(count);
+  double quadrature_error = 0;
+  for (Index j = 0; j < traces.size(); ++j) {
+    const CgColumn& column = result.columns[result.columns.size() - traces.size() + j];
+    traces(j) = static_cast<double>(system.rows.total()) * log_quadrature(column.lanczos);
+    quadrature_error += std::abs(column.state.preconditioned) / probes;
+  }
+  const double variance = (traces.array() - traces.mean()).square().sum() / (probes - 1);
+  return {system.preconditioner.log_determinant() + traces.mean(),
+          std::hypot(std::sqrt(variance / probes), quadrature_error)};
+}
+
+}  // namespace
 
 void KernelSystem::SplitOperator::multiply(const View& v, const View& out) const {
   DeviceMatrix storage;
@@ -47,9 +75,11 @@ const Preconditioner& KernelSystem::preconditioner(PivotSettings settings) const
 
 CgResult KernelSystem::solve(const View& b, const View& x, CgRequest request) const {
   request.max_iterations = options_.max_iterations;
-  return solve_by_cg(
-      {exact_, quick_ ? &*quick_ : nullptr, preconditioner({.progress = request.progress}), rows_}, b, x,
-      request);
+  return solve_by_cg(parts(request.progress), b, x, request);
+}
+
+CgSystem KernelSystem::parts(const ProgressCallback& progress) const {
+  return {exact_, quick_ ? &*quick_ : nullptr, preconditioner({.progress = progress}), rows_};
 }
 
 // A solve holds eight matrices of this width, and a split one gathers a few with all rows.
@@ -60,62 +90,54 @@ Size KernelSystem::block_width() const {
 }
 
 DeviceMatrix KernelSystem::solve(const View& b, double tolerance) const {
-  // Columns are scaled to a largest entry of 1 on the host, where that cannot underflow.
-  Matrix host(b.rows, b.cols);
-  download(backend(), {{b, view_of(host)}});
-  if (b.empty()) return {backend(), Real::f64, b.rows, b.cols};
-  const Size width = block_width();
-  for (Size first = 0; first < b.cols; first += width) {
-    auto block = host.middleCols(first, std::min(width, b.cols - first));
-    Vector scales(block.cols());
-    Vector allowed(block.cols());
-    for (Index j = 0; j < block.cols(); ++j) {
-      scales(j) = block.col(j).cwiseAbs().maxCoeff();
-      if (scales(j) > 0) block.col(j) /= scales(j);
-      allowed(j) = tolerance * tolerance * block.col(j).squaredNorm();
-    }
-    const DeviceMatrix x(backend(), Real::f64, rows_.count(), block.cols());
-    const auto goal = [&](Size j, const CgState& state) { return miss_ratio(state.squared, allowed(j)); };
-    solve(uploaded(backend(), Real::f64, rows_.share_of(view_of(block))), x, {goal}).require("a solve");
-    block = rows_.gather_to_host(x) * scales.asDiagonal();
-  }
-  return uploaded(backend(), Real::f64, view_of(host));
+  const auto goal = [&](Size, const CgState& state) {
+    return miss_ratio(state.squared, tolerance * tolerance);
+  };
+  return solve_columns(parts(), b, block_width(), {goal, options_.max_iterations});
 }
 
-Matrix KernelSystem::draw_probes() const {
-  // Another stream than the pivots'.
-  return Random(~seed_).normal(rows_.total() + preconditioner().rank(), options_.probes);
-}
-
-// A probe's rᵀP⁻¹r starts near n, and the quadrature's error is of the size that it ends at.
-double KernelSystem::probe_miss(const CgState& state) const {
-  return miss_ratio(state.preconditioned, std::min(0.05, 1e-4 * state.energy));
-}
-
-// log |A| = log |P| + tr log(P⁻¹A), and a probe from N(0, P) points in a uniformly random direction there.
+Matrix KernelSystem::draw_probes() const { return probes_for(parts(), options_.probes, seed_); }
+double KernelSystem::probe_miss(const CgState& state) const { return miss_of_probe(state); }
 Estimate KernelSystem::log_determinant(const CgResult& result) const {
-  const auto probes = static_cast<double>(options_.probes);
-  Vector traces(options_.probes);
-  double quadrature_error = 0;
-  for (Index j = 0; j < traces.size(); ++j) {
-    const CgColumn& column = result.columns[result.columns.size() - traces.size() + j];
-    traces(j) = static_cast<double>(rows_.total()) * log_quadrature(column.lanczos);
-    quadrature_error += std::abs(column.state.preconditioned) / probes;
-  }
-  const double variance = (traces.array() - traces.mean()).square().sum() / (probes - 1);
-  return {preconditioner().log_determinant() + traces.mean(),
-          std::hypot(std::sqrt(variance / probes), quadrature_error)};
+  return estimate_from(parts(), result, options_.probes);
 }
 
 Estimate KernelSystem::log_determinant() const {
-  if (rows_.total() == 0) return {};
-  const DeviceMatrix probes = preconditioner().correlate(draw_probes());
-  const DeviceMatrix x(backend(), Real::f64, probes.rows, probes.cols);
-  const CgResult result = solve(
-      probes, x,
-      {.goal = [&](Size, const CgState& state) { return probe_miss(state); }, .lanczos_columns = x.cols});
+  return rows_.total() == 0 ? Estimate() : estimate_log_determinant(parts(), options_, seed_, {});
+}
+
+DeviceMatrix solve_columns(const CgSystem& system, const View& b, Size width, const CgRequest& request) {
+  Backend& backend = system.rows.backend();
+  // Columns are scaled on the host, where that cannot underflow.
+  Matrix host(b.rows, b.cols);
+  download(backend, {{b, view_of(host)}});
+  for (Size first = 0; b.rows > 0 && first < b.cols; first += width) {
+    auto block = host.middleCols(first, std::min(width, b.cols - first));
+    Vector scales(block.cols());
+    for (Index j = 0; j < block.cols(); ++j) {
+      scales(j) = block.col(j).blueNorm();
+      if (scales(j) > 0) block.col(j) /= scales(j);
+    }
+    const DeviceMatrix x(backend, Real::f64, system.rows.count(), block.cols());
+    solve_by_cg(system, uploaded(backend, Real::f64, system.rows.share_of(view_of(block))), x, request)
+        .require("a solve");
+    block = system.rows.gather_to_host(x) * scales.asDiagonal();
+  }
+  return uploaded(backend, Real::f64, view_of(host));
+}
+
+Estimate estimate_log_determinant(const CgSystem& system, const IterativeOptions& options, std::uint64_t seed,
+                                  const ProgressCallback& progress) {
+  const DeviceMatrix probes = system.preconditioner.correlate(probes_for(system, options.probes, seed));
+  const DeviceMatrix x(system.rows.backend(), Real::f64, probes.rows, probes.cols);
+  const CgResult result =
+      solve_by_cg(system, probes, x,
+                  {.goal = [](Size, const CgState& state) { return miss_of_probe(state); },
+                   .max_iterations = options.max_iterations,
+                   .lanczos_columns = x.cols,
+                   .progress = progress});
   result.require("the log-determinant");
-  return log_determinant(result);
+  return estimate_from(system, result, options.probes);
 }
 
 Vector prior_variances(const DeviceKernel& kernel, const View& features) {

@@ -65,6 +65,8 @@ class KernelSystem {
     const RowSplit& rows_;
   };
 
+  CgSystem parts(const ProgressCallback& progress = {}) const;
+
   IterativeOptions options_;
   std::uint64_t seed_;
   RowSplit rows_;
@@ -75,6 +77,13 @@ class KernelSystem {
   std::optional<SplitOperator> quick_;
   Lazy<Preconditioner> preconditioner_;
 };
+
+// For any system, as KernelSystem::solve(b, tolerance): `width` columns at a time, each scaled to a norm of 1
+// before the request's goal sees it.
+DeviceMatrix solve_columns(const CgSystem& system, const View& b, Size width, const CgRequest& request);
+// For any system, as KernelSystem::log_determinant().
+Estimate estimate_log_determinant(const CgSystem& system, const IterativeOptions& options, std::uint64_t seed,
+                                  const ProgressCallback& progress);
 
 // k(a_i, a_i) on the host, from float64 features.
 Vector prior_variances(const DeviceKernel& kernel, const View& features);
