@@ -19,10 +19,10 @@ class CgEvidence : public EvidenceFunction {
       if (normal_.size() == 0) check_same_problem(problem_);
       const CgProblem cg(problem_, std::max(jitter, cg_jitter(problem_)));
       // The pivots must also serve parameters that need more of them.
-      pivots_ =
-          cg.system()
-              .preconditioner({.enough = 0.01, .pivots = pivots_, .progress = problem_.options.progress})
-              .pivots();
+      pivots_ = cg.system()
+                    .preconditioner(
+                        {.enough = 0.01, .pivots = pivots_, .progress = borrowed(problem_.options.progress)})
+                    .pivots();
       if (normal_.rows() != problem_.rows() + std::ssize(pivots_)) normal_ = cg.system().draw_probes();
       estimate(cg, out);
     });
@@ -97,7 +97,7 @@ class CgEvidence : public EvidenceFunction {
                                          {.goal = goal,
                                           .warm_columns = warm,
                                           .lanczos_columns = probes,
-                                          .progress = problem_.options.progress});
+                                          .progress = borrowed(problem_.options.progress)});
     result.require("the log likelihood");
     const Estimate evidence = cg.log_evidence(result, scale);
     out.value = evidence.value;

@@ -70,7 +70,7 @@ void warn_unconverged(const std::string& failure, double mean_error, Summary& su
 // From a guess at α, which may be shorter or empty.
 CgSolution solve_targets(const CgProblem& cg, const Vector& guess, bool with_evidence, Summary& summary) {
   const KernelSystem& system = cg.system();
-  const ProgressCallback& progress = cg.problem().options.progress;
+  const ProgressCallback progress = borrowed(cg.problem().options.progress);
   const MeanGoal goal(cg);
   const Size rank = system.preconditioner({.progress = progress}).rank();
   const DeviceMatrix b = cg.right_sides(goal.scale, with_evidence ? system.draw_probes() : Matrix());

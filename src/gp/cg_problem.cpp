@@ -106,7 +106,8 @@ Vector CgProblem::variances(const MatrixRef& x, double tolerance) const {
 // variance.
 DeviceMatrix CgProblem::weights_of(const MatrixRef& x) const {
   const IterativeOptions& options = system_.options();
-  const double tolerance = std::min(options.tolerance, options.variance_tolerance);
+  // Fantasies and slopes magnify the error, so it has a digit to spare.
+  const double tolerance = 0.1 * std::min(options.tolerance, options.variance_tolerance);
   DeviceMatrix result(backend(), problem_.real(), problem_.rows(), x.rows());
   solve_for_points(
       x,

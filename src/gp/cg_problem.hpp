@@ -45,6 +45,10 @@ class CgProblem {
   KernelSystem system_;
 };
 
+// Calls this very callback, whose state a copy would not share; empty if it is.
+inline ProgressCallback borrowed(const ProgressCallback& progress) {
+  return progress ? ProgressCallback(std::cref(progress)) : nullptr;
+}
 double mean_prior_variance(const Problem& problem);
 // The jitter that the iteration needs, since its bounds rest on positive noise: 0, or what Cholesky tries
 // first.

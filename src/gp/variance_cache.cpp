@@ -102,7 +102,7 @@ VarianceCache::VarianceCache(const CgProblem& cg, double tolerance, const Progre
     : cg_(cg) {
   const Problem& problem = cg.problem();
   const Size n = problem.rows();
-  cg.system().preconditioner({.progress = progress});
+  cg.system().preconditioner({.progress = borrowed(progress)});
   report(progress, {"building the variance cache", 0, 0, 0});
   Random random(problem.options.seed + 1);
   const std::vector<Index> order = random.permutation(n);

@@ -34,11 +34,34 @@ Estimate estimate_from(const CgSystem& system, const CgResult& result, int count
           std::hypot(std::sqrt(variance / probes), quadrature_error)};
 }
 
+// A GPU's fused product evaluates K again for every 16 columns. From here on, tiles of K and GEMM cost less.
+constexpr Size kWideProduct = 48;
+
+void multiply_by_tiles(const KernelOperator& a, Size first, const View& v, const View& out) {
+  constexpr Size kTile = 4096;
+  Backend& backend = a.backend();
+  backend.combine(1, a.noise().row_range(first, out.rows), v.row_range(first, out.rows), 0, out);
+  for (Size row = 0; row < out.rows; row += kTile) {
+    const Size height = std::min(kTile, out.rows - row);
+    for (Size col = 0; col < v.rows; col += kTile) {
+      const Size width = std::min(kTile, v.rows - col);
+      const DeviceMatrix tile =
+          a.kernel().matrix(a.features().row_range(first + row, height), a.features().row_range(col, width));
+      backend.gemm(1, tile, v.row_range(col, width), 1, out.row_range(row, height));
+    }
+  }
+}
+
 }  // namespace
 
 void KernelSystem::SplitOperator::multiply(const View& v, const View& out) const {
   DeviceMatrix storage;
-  whole.multiply_rows(rows_.first(), rows_.gather(v, storage), out);
+  const View all = rows_.gather(v, storage);
+  if (backend().device().kind() == Device::Kind::cuda && whole.features().real == Real::f64 &&
+      v.cols >= kWideProduct) {
+    return multiply_by_tiles(whole, rows_.first(), all, out);
+  }
+  whole.multiply_rows(rows_.first(), all, out);
 }
 
 void KernelSystem::SplitOperator::diagonal(const View& out) const {
