@@ -1,0 +1,154 @@
+// Runs under mpirun: every rank runs every test, and compares the split answer with its own alone.
+
+#include "gp/iterative_support.hpp"
+#include "krig/mpi.hpp"
+
+namespace krig::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+int mpi_number(int (*query)(MPI_Comm, int*)) {
+  int number = 0;
+  query(MPI_COMM_WORLD, &number);
+  return number;
+}
+
+class Ranks : public testing::Test {
+ protected:
+  // Every rank must have the first one's bits.
+  static void expect_same_everywhere(const Vector& mine) {
+    Vector first = mine;
+    MPI_Bcast(first.data(), static_cast<int>(first.size()), MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    EXPECT_EQ(first, mine);
+  }
+  Posterior condition(const Options& options) const {
+    return readings_model().condition(data.x, data.y, options);
+  }
+
+  const int rank = mpi_number(MPI_Comm_rank);
+  const int size = mpi_number(MPI_Comm_size);
+  const bool is_last = rank == size - 1;
+  const Readings data{101, 1};
+  const Matrix points = Readings(5, 3).x;
+  const Options alone = by_cg({.device = Device::cpu(), .threads = 1},
+                              {.tolerance = 1e-8, .variance_tolerance = 1e-8, .preconditioner_rank = 50});
+  const Options split = mpi::split(alone);
+};
+
+TEST_F(Ranks, GiveTheAnswersOfOneProcess) {
+  const Posterior one = condition(alone);
+  for (const Precision precision : {Precision::float64, Precision::float32}) {
+    Options options = split;
+    options.precision = precision;
+    const Posterior shared = condition(options);
+    EXPECT_EQ(shared.summary().iterative.processes, size);
+    const Prediction prediction = shared.predict(points);
+    EXPECT_LT(largest_gap(prediction.mean, one.predict(points).mean), 2e-8);
+    EXPECT_LT(largest_gap(prediction.variance, one.predict(points).variance), 1e-9);
+    expect_same_everywhere(prediction.variance);
+    EXPECT_NEAR(shared.log_marginal_likelihood(), one.log_marginal_likelihood(), 1e-3);
+  }
+  const Parameters gradient = condition(split).log_marginal_likelihood_gradient();
+  const Parameters wanted = one.log_marginal_likelihood_gradient();
+  for (std::size_t i = 0; i < wanted.size(); ++i)
+    EXPECT_NEAR(gradient[i].value, wanted[i].value, 1e-6 * std::abs(wanted[i].value));
+}
+
+TEST_F(Ranks, ServeUpdatesFantasiesCachesAndFiles) {
+  const Posterior exact = condition(by_cholesky());
+  const Posterior shared = condition(split);
+  const Readings more(2, 4);
+  const Vector ones = Vector::Ones(5);
+  EXPECT_LT(largest_gap(shared.update(more.x, more.y).predict_mean(points),
+                        exact.update(more.x, more.y).predict_mean(points)),
+            1e-8);
+  EXPECT_LT(largest_gap(shared.fantasize(more.x, more.y).gradient(points, ones, ones).x_new,
+                        exact.fantasize(more.x, more.y).gradient(points, ones, ones).x_new),
+            1e-6);
+  expect_within_tolerance(shared.with_variance_cache().predict(points), exact.predict(points), data.spread());
+  EXPECT_LT(largest_gap(from_bytes(to_bytes(shared), alone).predict(points).variance,
+                        from_bytes(to_bytes(shared), split).predict(points).variance),
+            1e-9);
+}
+
+TEST_F(Ranks, MayOutnumberTheRows) {
+  const auto predict = [&](const Options& options) {
+    return readings_model().condition(data.x.topRows(1), data.y.head(1), options).predict(points);
+  };
+  expect_within_tolerance(predict(split), predict(by_cholesky()), 1e-6);
+}
+
+TEST_F(Ranks, FitAsOneProcessDoes) {
+  const auto fitted = [&](const Options& options) {
+    const Parameters parameters = ExactGP().fit(data.x, data.y, options).posterior.parameters();
+    Vector values(parameters.size());
+    std::ranges::transform(parameters, values.begin(), &Parameter::value);
+    return values;
+  };
+  const Vector shared = fitted(split);
+  expect_same_everywhere(shared);
+  EXPECT_LT(largest_gap(shared.cwiseQuotient(fitted(alone)), Vector::Ones(shared.size())), 1e-4);
+}
+
+TEST_F(Ranks, AnErrorOnOneEndsAllWithItsMessageAndLeavesThemUsable) {
+  const std::string from_last = is_last ? "" : "rank " + std::to_string(size - 1) + ": ";
+  Options options = split;
+  options.progress = [&](const Progress& progress) {
+    if (is_last && progress.stage.starts_with("solving") && progress.step == 2)
+      throw DeviceError("it fell off the bus");
+    return true;
+  };
+  EXPECT_THAT([&] { condition(options); }, ThrowsMessage<DeviceError>(from_last + "it fell off the bus"));
+  options.progress = [&](const Progress&) { return rank != 0; };
+  EXPECT_THROW(ExactGP().fit(data.x, data.y, options), Cancelled);
+
+  Vector y = data.y;
+  if (is_last) y(3) = NAN;
+  EXPECT_THAT([&] { readings_model().condition(data.x, y, split); },
+              ThrowsMessage<InvalidArgument>(testing::StartsWith(from_last + "y")));
+  const auto read_then_solve = [&] {
+    if (is_last) throw FileError("no such table");
+    condition(split);
+  };
+  EXPECT_THAT([&] { mpi::together(split.iterative.communicator, read_then_solve); },
+              ThrowsMessage<FileError>(from_last + "no such table"));
+  EXPECT_TRUE(condition(split).summary().converged);
+}
+
+TEST_F(Ranks, NoticeWhenTheyDisagree) {
+  Vector y = data.y;
+  if (is_last) y(3) += 1;
+  EXPECT_THAT([&] { readings_model().condition(data.x, y, split); },
+              ThrowsMessage<InvalidArgument>(HasSubstr("different data")));
+  EXPECT_THAT(
+      [&] { readings_model(GaussianLikelihood(is_last ? 0.1 : 0.2)).condition(data.x, data.y, split); },
+      ThrowsMessage<InvalidArgument>(HasSubstr("different models")));
+  const Posterior shared = condition(split);
+  EXPECT_THAT([&] { is_last ? shared.predict(points) : shared.leave_one_out(); },
+              ThrowsMessage<InvalidArgument>(HasSubstr("different")));
+  EXPECT_THAT([&] { shared.predict(is_last ? Matrix(2 * points) : points); },
+              ThrowsMessage<InvalidArgument>(HasSubstr("different points")));
+}
+
+TEST_F(Ranks, MixCudaAndCpu) {
+  KRIG_SKIP_WITHOUT_GPU();
+  Options options = split;
+  options.iterative.tolerance = options.iterative.variance_tolerance = 1e-3;
+  if (is_last) options.device = Device::cuda();
+  expect_within_tolerance(condition(options).predict(points), condition(by_cholesky()).predict(points),
+                          data.spread());
+}
+
+}  // namespace
+}  // namespace krig::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  EXPECT_THROW(krig::mpi::communicator(), krig::InvalidArgument);
+  MPI_Init(&argc, &argv);
+  const int status = RUN_ALL_TESTS();
+  MPI_Finalize();
+  return status;
+}
