@@ -1,5 +1,5 @@
 // Minimises the Hartmann-6 function, whose least value is −3.322, by the knowledge gradient.
-// Test arguments: --first 20 --rounds 2 --starts 2 --samples 8 --raw 32
+// Test arguments: --first 24 --rounds 6 --starts 2 --samples 8 --raw 32
 
 #include <cmath>
 

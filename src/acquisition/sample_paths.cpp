@@ -32,6 +32,7 @@ class Paths {
       const Vector noise = state_of(posterior_).problem->noise.array() + posterior_.summary().jitter;
       seen += noise.cwiseSqrt().asDiagonal() * random.normal(seen.rows(), count);
     }
+    if (const auto order = inference_.support_order(); !order.empty()) seen = Matrix(seen(order, Eigen::all));
     DeviceMatrix correction = on_device(seen);
     inference_.whiten(correction);
     weigh(correction);

@@ -22,6 +22,8 @@ class Inference {
 
   // The features of the r points that predictions are made from.
   virtual View support() const = 0;
+  // If those are the problem's rows in another order, the row that each is.
+  virtual std::vector<Index> support_order() const { return {}; }
   // v (r × m) ← T v, and v ← Tᵀ v. Either may replace v's storage.
   virtual void whiten(DeviceMatrix& /*v*/) const {}
   virtual void unwhiten(DeviceMatrix& /*v*/) const {}

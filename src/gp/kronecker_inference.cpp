@@ -32,6 +32,7 @@ class KroneckerInference : public Inference {
     return support_.get(
         [&] { return problem_.kernel().embed(view_of(Matrix(problem_.x(grid_.order, Eigen::all)))); });
   }
+  std::vector<Index> support_order() const override { return {grid_.order.begin(), grid_.order.end()}; }
   void whiten(DeviceMatrix& v) const override {
     v = in_precision(problem_.backend(), v.real, system_->spectrum().whitened(v));
   }

@@ -110,6 +110,23 @@ TEST(SamplePaths, KeepTheirSpreadBetweenDenseData) {
   EXPECT_NEAR(static_cast<double>(beyond), 100, 25);
 }
 
+class PathsOnEveryBackend : public OnEveryBackend {};
+KRIG_ON_EVERY_BACKEND(PathsOnEveryBackend);
+
+TEST_P(PathsOnEveryBackend, AgreeWithTheCpu) {
+  const Kernel kernel = 1.5 * matern({.lengthscale = 0.3});
+  const Matrix x = unit_points(8, 2, 1);
+  for (const GP& gp : {GP(kernel, GaussianLikelihood(0.2), Mean::linear()),
+                       GP(SparseGP(kernel, GaussianLikelihood(0.2), unit_points(3, 2, 2))),
+                       GP(kernel, StudentTLikelihood(0.2, 5.0))}) {
+    const SamplePaths actual(gp.condition(x, ripples(x), options()), 3, 1, 32);
+    const SamplePaths expected(gp.condition(x, ripples(x), {.device = Device::cpu()}), 3, 1, 32);
+    EXPECT_LT(relative_error(actual.value(probe_points()), expected.value(probe_points())), tolerance(3e3));
+    EXPECT_LT(relative_error(actual.gradient(probe_points(), 2), expected.gradient(probe_points(), 2)),
+              tolerance(3e3));
+  }
+}
+
 TEST(SamplePaths, AreFixedFunctionsOfTheirSeed) {
   const Posterior posterior = rippled(9, 2);
   const SamplePaths paths(posterior, 3, 7, 32);

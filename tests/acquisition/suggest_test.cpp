@@ -178,6 +178,27 @@ TEST(Suggest, ServesLabelsInBatches) {
                variance_reduction(posterior, unit_box(1)));
 }
 
+TEST(Suggest, AgreesAcrossSolversAndKindsOfNoise) {
+  const Matrix x{{0.2, 0.1}, {0.7, 0.9}, {0.2, 0.5}, {0.7, 0.1}, {0.2, 0.9}, {0.7, 0.5}};
+  const Kernel kernel = rbf({.lengthscale = {0.3, 0.4}});
+  const ExactGP gp(kernel, GaussianLikelihood(0.05));
+  const Matrix pending = unit_points(1, 2, 2);
+  const Matrix at = unit_points(3, 2, 3);
+  const auto expected = every_acquisition(gp.condition(x, ripples(x)), unit_box(2), Goal::maximize, pending);
+  for (const Posterior& posterior :
+       {gp.condition(x, ripples(x), {.solver = Solver::cg, .iterative = {.tolerance = 1e-9}}),
+        gp.condition(x, ripples(x), {.solver = Solver::kronecker}),
+        ExactGP(kernel, GaussianLikelihood::per_row(Vector::Constant(6, 0.05))).condition(x, ripples(x))}) {
+    for (std::size_t i = 0; const auto& [name, acquisition] :
+                            every_acquisition(posterior, unit_box(2), Goal::maximize, pending)) {
+      const AcquisitionGradient actual = acquisition.value_with_gradient(at);
+      const AcquisitionGradient reference = expected[i++].acquisition.value_with_gradient(at);
+      EXPECT_LT(relative_error(actual.value, reference.value), 1e-6) << name;
+      EXPECT_LT(relative_error(actual.gradient, reference.gradient), name == "kg" ? 5e-3 : 1e-6) << name;
+    }
+  }
+}
+
 TEST(Suggest, RepeatsForASeedOnAnyThread) {
   const Posterior posterior = rippled(9, 2);
   const auto others = every_acquisition(posterior, unit_box(2), Goal::maximize, {}, 1);
