@@ -75,14 +75,14 @@ std::vector<std::vector<int>> expand(const KernelNode& node, int& next_leaf) {
       terms.insert(terms.end(), own.begin(), own.end());
       continue;
     }
+    // Each term is repeated only where the child is a sum, so a long product stays linear.
     std::vector<std::vector<int>> products;
     for (auto& left : terms) {
-      for (const auto& right : own) {
-        auto& both =
-            &right == &own.back() ? products.emplace_back(std::move(left)) : products.emplace_back(left);
-        both.insert(both.end(), right.begin(), right.end());
-      }
+      products.insert(products.end(), own.size() - 1, left);
+      products.push_back(std::move(left));
     }
+    for (std::size_t i = 0; i < products.size(); ++i)
+      std::ranges::copy(own[i % own.size()], std::back_inserter(products[i]));
     terms = std::move(products);
   }
   return terms;
