@@ -163,6 +163,7 @@ Grid grid_of(const Problem& problem, std::vector<ColumnBlock> blocks) {
   problem.kernel().diagonal(problem.features, variances);
   const Vector host = downloaded(problem.backend(), variances);
   if (host.maxCoeff(&grid.reference) == 0) return {.obstacle = "the kernel is 0 at every row"};
+  grid.signal_to_noise = host.cwiseQuotient(problem.noise).sum();
   return grid;
 }
 

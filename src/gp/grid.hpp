@@ -27,8 +27,9 @@ struct Grid {
   std::vector<Axis> axes{};    // The longest first, and it varies fastest
   std::vector<Index> order{};  // The row of each cell
   int noise_axis = -1;
-  Index reference = 0;     // The row of the greatest prior variance
-  std::string obstacle{};  // Why the rows are no such grid; empty if they are
+  Index reference = 0;         // The row of the greatest prior variance
+  double signal_to_noise = 0;  // Σ variance / noise, which bounds the condition number
+  std::string obstacle{};      // Why the rows are no such grid; empty if they are
 };
 
 // The finest grid, unless an axis would have more than `most_levels`.

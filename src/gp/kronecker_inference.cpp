@@ -11,6 +11,7 @@ constexpr Size kLeastGridRows = 200;
 // An eigendecomposition takes as long as Cholesky on three times its rows. With twice its rows, from this
 // many, a step of a fit takes as long either way, and predictions are quicker on the grid.
 constexpr Size kLeastRowsForTwoLevels = 2000;
+constexpr Size kAffordableDenseRows = 8192;
 
 class KroneckerInference : public Inference {
  public:
@@ -102,7 +103,9 @@ bool prefers_kronecker(const Problem& problem) {
   // An axis needs about five matrices: its factor, the solver's workspace and the gradient's weights.
   const double in_memory = std::sqrt(static_cast<double>(problem.backend().available_memory()) / (5 * 8));
   const Size in_time = problem.rows() / (problem.rows() < kLeastRowsForTwoLevels ? 3 : 2);
-  return find_grid(problem, std::min(static_cast<Size>(in_memory), in_time)).obstacle.empty();
+  const Grid grid = find_grid(problem, std::min(static_cast<Size>(in_memory), in_time));
+  // Small eigenvalues are lost beside large ones, where Cholesky judges each row by its own scale.
+  return grid.obstacle.empty() && (grid.signal_to_noise < 1e12 || problem.rows() > kAffordableDenseRows);
 }
 
 }  // namespace krig::detail

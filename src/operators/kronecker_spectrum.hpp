@@ -15,7 +15,8 @@ struct SeparableNoise {
 // S = diag(profile)^−½, and R = S Q on each axis, A⁻¹ = (⊗ R) diag(⊗ Λ + level)⁻¹ (⊗ R)ᵀ = TᵀT.
 class KroneckerSpectrum {
  public:
-  // The factors are whole and float64, and were computed in `accuracy`. It waits, and throws
+  // The factors are float64 and were computed in `accuracy`. Each is whole, or one column for a diagonal
+  // matrix, whose basis is then a column too. It waits, and throws
   // InvalidArgument if one is not finite.
   KroneckerSpectrum(Backend& backend, std::vector<DeviceMatrix> factors, const SeparableNoise& noise,
                     Real accuracy = Real::f64);
@@ -39,6 +40,9 @@ class KroneckerSpectrum {
   DeviceMatrix inverse_values() const { return squared(*backend_, inverse_roots_); }
 
  private:
+  // (⊗ R) v, or with the transposes.
+  DeviceMatrix times_bases(const View& v, bool transposed) const;
+
   Backend* backend_;
   Shape shape_;
   std::vector<DeviceMatrix> bases_;

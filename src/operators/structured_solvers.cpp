@@ -144,6 +144,11 @@ std::optional<SeparableNoise> separated(const Vector& diagonal, const Shape& sha
   return std::nullopt;
 }
 
+bool fits_in_memory(const OperatorNode& node, Size bytes_for_entry) {
+  return std::pow(static_cast<double>(node.size()), 2) * static_cast<double>(bytes_for_entry) <=
+         0.5 * static_cast<double>(node.backend().total_memory());
+}
+
 // For everything but the low-rank terms; null if that has no structure.
 std::shared_ptr<const SpectralSolver> base_solver(const OperatorNode& node, const Summands& sum) {
   Backend& backend = node.backend();
@@ -156,8 +161,13 @@ std::shared_ptr<const SpectralSolver> base_solver(const OperatorNode& node, cons
   if (!noise) return nullptr;
   std::vector<DeviceMatrix> factors;
   factors.reserve(shape.size());
-  for (const OperatorNode* factor : term.factors)
-    factors.push_back(in_precision(backend, Real::f64, factor->dense()));
+  for (const OperatorNode* factor : term.factors) {
+    const Summands own = factor->summands();
+    // The eigensolver needs about four matrices.
+    if (!own.is_diagonal() && !fits_in_memory(*factor, 4 * size_of(Real::f64))) return nullptr;
+    factors.push_back(own.is_diagonal() ? uploaded(backend, Real::f64, view_of(own.diagonal))
+                                        : in_precision(backend, Real::f64, factor->dense()));
+  }
   backend.combine(term.scale, factors[0], {}, 0, factors[0]);
   return std::make_shared<KroneckerSumSolver>(
       backend, KroneckerSpectrum(backend, std::move(factors), *noise, node.real()));
@@ -193,10 +203,7 @@ SolverPtr solver_for(const OperatorNode& node) {
   check_result(sum.diagonal);
   if (SolverPtr solver = structured_solver(node, sum)) return solver;
   const Solver asked = node.placement().options.solver;
-  const double bytes =
-      std::pow(static_cast<double>(node.size()), 2) * static_cast<double>(size_of(node.real()));
-  const bool must_not_store =
-      node.is_matrix_free() || bytes > 0.5 * static_cast<double>(node.backend().total_memory());
+  const bool must_not_store = node.is_matrix_free() || !fits_in_memory(node, size_of(node.real()));
   if (asked == Solver::cg || (asked != Solver::cholesky && must_not_store)) return iterative_solver(node);
   return dense_solver(node);
 }

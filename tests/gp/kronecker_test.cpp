@@ -197,6 +197,25 @@ TEST(KroneckerOnCpu, IsAutomaticWhereItPaysAndWhileUpdatesKeepTheGrid) {
   EXPECT_EQ(grid.update(slice.topRows(1), Vector::Ones(1)).summary().solver, Solver::cholesky);
 }
 
+TEST(KroneckerOnCpu, OutputsMayHaveAnyUnits) {
+  const Matrix x = grid_of({line_of(70, 2), labels_to(3)});
+  const Vector units = (1e6 * Vector::Ones(x.rows()).array()).pow(x.col(2).array() - 1);
+  const Kernel kernel = Kernel::parse(
+      "matern(nu=0.5, lengthscale=1) * coregional(outputs=3, w=[1e-6, -1, 1e6], kappa=[1e-12, 1, 1e12])");
+  // Without noise the eigenvalues span too much, and Cholesky is chosen.
+  for (const double noise : {0.01, 0.0}) {
+    const ExactGP gp(kernel, GaussianLikelihood({1e-12 * noise, noise, 1e12 * noise}));
+    const Vector y = targets_on(x).cwiseProduct(units);
+    const Posterior got = gp.condition(x, y);
+    EXPECT_EQ(got.summary().solver, noise > 0 ? Solver::kronecker : Solver::cholesky);
+    EXPECT_EQ(got.summary().jitter, 0);
+    const Prediction own = got.leave_one_out();
+    const Prediction want = gp.condition(x, y, {.solver = Solver::cholesky}).leave_one_out();
+    EXPECT_TRUE(near(own.mean.cwiseQuotient(units), want.mean.cwiseQuotient(units), 1e-10));
+    EXPECT_TRUE(near(own.variance.cwiseQuotient(want.variance), Vector::Ones(x.rows()), 1e-10));
+  }
+}
+
 TEST(KroneckerOnCpu, ManyScatteredPointsAgreeWithFew) {
   const Matrix x = grid_of({line_of(9), line_of(4), line_of(3)});
   const Posterior posterior = ExactGP(rbf({.lengthscale = 1}), GaussianLikelihood(0.1))

@@ -33,8 +33,9 @@ TEST(OperatorsOnCpu, StructureServesSizesThatNoMatrixCould) {
   const CovarianceOperator noise = 0.1 * identity_operator(n, options);
   const CovarianceOperator grid = kronecker(kronecker(smooth(70), smooth(60)), smooth(50));
   const CovarianceOperator thin = low_rank_operator(seeded_normal(n, 2, 1) / 100);
+  const CovarianceOperator repeated = kronecker(identity_operator(n / 2), smooth(2));
   const Matrix b = seeded_normal(n, 1, 2);
-  for (const CovarianceOperator& a : {grid + noise + thin, thin + noise}) {
+  for (const CovarianceOperator& a : {grid + noise + thin, thin + noise, repeated + noise}) {
     EXPECT_FALSE(a.is_iterative());
     EXPECT_LE(largest(a.multiply(a.solve(b)) - b), 1e-10);
     // xᵀA⁻¹x of a sample has mean n and variance 2n.

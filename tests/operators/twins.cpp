@@ -136,6 +136,8 @@ std::vector<TwinCase> twin_cases(const Options& options) {
     add("kronecker + noise", kron(of.kernel(a), of.low_rank(b, 2)) + 0.3 * of.identity(a * b));
     add("kronecker + separable noise",
         kron(of.dense(a), of.kernel(b)) + kron(of.diagonal(a), of.diagonal(b)));
+    add("diagonal factor + separable noise",
+        kron(of.diagonal(a), of.kernel(b)) + kron(of.diagonal(a), of.identity(b)));
     add("kronecker + any noise", kron(of.dense(a), of.dense(b)) + of.diagonal(a * b));
   }
   cases.push_back(
