@@ -59,7 +59,7 @@ Suggestion greedy_batch(const CriterionPtr& first, Index count, const SearchOpti
 Suggestion refined_batch(const CriterionPtr& criterion, const Suggestion& greedy,
                          const SearchOptions& options) {
   const Index count = greedy.x.rows();
-  const Matrix x = climb(*criterion, criterion->complete(greedy.x, count), count, Freedom::continuous,
+  const Matrix x = climb(*criterion, criterion->complete(greedy.x, count).x, count, Freedom::continuous,
                          options, "refining the batch")
                        .x.topRows(count);
   const Matrix& pending = criterion->pending();

@@ -111,7 +111,7 @@ Designs climb(const Criterion& criterion, Matrix designs, Index q, Freedom freed
 
 Matrix settled_designs(const Criterion& criterion, const MatrixRef& sets, Index q) {
   if (criterion.inner_points() == 0) return sets;
-  return climb(criterion, criterion.complete(sets, q), q, Freedom::inner, {}, "").x;
+  return climb(criterion, criterion.complete(sets, q).x, q, Freedom::inner, {}, "").x;
 }
 
 }  // namespace krig::detail

@@ -6,12 +6,6 @@
 
 namespace krig::detail {
 
-// Designs, stacked by rows, with a score for each.
-struct Designs {
-  Matrix x;
-  Vector scores;
-};
-
 // What a climb may move: continuous inputs; integers too, as if they were continuous; or only the
 // continuous inputs of inner points.
 enum class Freedom { continuous, relaxed, inner };

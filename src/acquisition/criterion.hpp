@@ -14,6 +14,12 @@ inline const BoundModel& model_of(const Posterior& posterior) { return state_of(
 class Criterion;
 using CriterionPtr = std::shared_ptr<const Criterion>;
 
+// Designs, stacked by rows, with a score for each.
+struct Designs {
+  Matrix x;
+  Vector scores;
+};
+
 // The uses of a criterion's seed, which must not share numbers.
 enum class Draw { base_samples, raw_points, nearby_points, reference_points, path };
 
@@ -38,7 +44,9 @@ class Criterion {
   virtual bool is_logarithmic() const { return false; }
   virtual Index inner_points() const { return 0; }
   // The designs of these sets, with good inner points to start from.
-  virtual Matrix complete(const MatrixRef& sets, Index /*q*/) const { return sets; }
+  virtual Designs complete(const MatrixRef& sets, Index q) const {
+    return {sets, score(sets, q, false).value};
+  }
   // The gradient has the designs' shape, or is empty. Work is done in pieces of bounded memory.
   AcquisitionGradient score(const MatrixRef& designs, Index q, bool with_gradient) const;
   // The worth of a batch, from the scores of its points with the earlier ones pending.

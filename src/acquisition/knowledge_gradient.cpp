@@ -33,9 +33,9 @@ class KnowledgeGradient final : public Criterion {
   double worth(const Vector& scores) const override { return scores(scores.size() - 1); }
 
   // Each inner point is the best, in its draw, of the anchors and the experiments themselves.
-  Matrix complete(const MatrixRef& x, Index q) const override {
+  Designs complete(const MatrixRef& x, Index q) const override {
     const Index rows = q + samples_;
-    Matrix designs(x.rows() / q * rows, x.cols());
+    Designs designs{Matrix(x.rows() / q * rows, x.cols()), Vector::Zero(x.rows() / q)};
     const Index most = sets_at_once(q);
     const Matrix shared = stacked(anchors_, domain().nearest(pending()));
     for (Index first = 0; first < x.rows() / q; first += most) {
@@ -46,13 +46,17 @@ class KnowledgeGradient final : public Criterion {
       const Matrix at_shared = sign() * fantasy.predict(shared).mean;
       const Matrix at_own = sign() * fantasy.predict(own, TestPoints::per_set).mean;
       for (Index set = 0; set < sets; ++set) {
-        auto design = designs.middleRows((first + set) * rows, rows);
+        auto design = designs.x.middleRows((first + set) * rows, rows);
         design.topRows(q) = piece.middleRows(set * q, q);
         for (Index j = 0; j < samples_; ++j) {
           Index anchor = 0;
           Index member = 0;
-          if (at_shared.col(j).segment(set * shared.rows(), shared.rows()).maxCoeff(&anchor) >=
-              at_own.col(j).segment(set * q, q).maxCoeff(&member)) {
+          const double of_anchor =
+              at_shared.col(j).segment(set * shared.rows(), shared.rows()).maxCoeff(&anchor);
+          const double of_member = at_own.col(j).segment(set * q, q).maxCoeff(&member);
+          designs.scores(first + set) +=
+              (std::max(of_anchor, of_member) - best_mean_) / static_cast<double>(samples_);
+          if (of_anchor >= of_member) {
             design.row(q + j) = shared.row(anchor);
           } else {
             design.row(q + j) = own.row(set * q + member);

@@ -27,7 +27,7 @@ class PointSearch {
       starts = with_distinct(domain_, starts, screen(nearby).x, options_.starts / 2);
     }
     starts = with_distinct(domain_, starts, raw.x, options_.starts - starts.rows());
-    Designs peaks = ascend(criterion_.complete(starts, 1), Freedom::relaxed);
+    Designs peaks = ascend(criterion_.complete(starts, 1).x, Freedom::relaxed);
     if (domain_.has(Domain::Kind::integer) || domain_.has(Domain::Kind::category))
       peaks = on_the_grid(peaks.x);
     return ranked({stacked(points_of(peaks.x), raw.x), stacked(peaks.scores, raw.scores)});
@@ -50,8 +50,7 @@ class PointSearch {
     Vector scores(points.rows());
     for (Index first = 0; first < points.rows(); first += kBetweenReports) {
       const Index count = std::min(kBetweenReports, points.rows() - first);
-      scores.segment(first, count) =
-          criterion_.score(criterion_.complete(points.middleRows(first, count), 1), 1, false).value;
+      scores.segment(first, count) = criterion_.complete(points.middleRows(first, count), 1).scores;
       report(options_.progress, {stage_, 0, 0, scores.head(first + count).maxCoeff()});
     }
     return ranked({std::move(points), std::move(scores)});
@@ -76,14 +75,13 @@ class PointSearch {
       if (domain_.is_among(designs.x, i * rows_, criterion_.pending()))
         designs.scores(i) = std::numeric_limits<double>::lowest();
     }
-    const Matrix trials = criterion_.complete(points, 1);
-    const Vector scores = criterion_.score(trials, 1, false).value;
+    const Designs trials = criterion_.complete(points, 1);
     bool moved = false;
     for (Index t = 0; t < points.rows(); ++t) {
-      if (scores(t) <= designs.scores(owners[t]) || domain_.is_among(points, t, criterion_.pending()))
+      if (trials.scores(t) <= designs.scores(owners[t]) || domain_.is_among(points, t, criterion_.pending()))
         continue;
-      designs.scores(owners[t]) = scores(t);
-      designs.x.middleRows(owners[t] * rows_, rows_) = trials.middleRows(t * rows_, rows_);
+      designs.scores(owners[t]) = trials.scores(t);
+      designs.x.middleRows(owners[t] * rows_, rows_) = trials.x.middleRows(t * rows_, rows_);
       moved = true;
     }
     return moved;
