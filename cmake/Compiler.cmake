@@ -20,7 +20,10 @@ endif()
 # Instruments the targets that follow in this folder and those below it.
 function(krig_sanitize)
   if(KRIG_SANITIZE)
-    set(flags -fsanitize=${KRIG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -Og -g1 -UNDEBUG)
+    set(flags -fsanitize=${KRIG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -Og -g1)
+    if(KRIG_SANITIZE MATCHES address)
+      list(APPEND flags -UNDEBUG)
+    endif()
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
     # Under AddressSanitizer Eigen would otherwise allocate in a way that plain code cannot free.
     add_compile_definitions(EIGEN_MALLOC_ALREADY_ALIGNED=1)

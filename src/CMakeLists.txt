@@ -23,6 +23,12 @@ if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "-O[23]" AN
   set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 
+if(KRIG_SANITIZE)
+  # Instrumented, these unrolled loops take minutes to compile for each instruction set.
+  set_source_files_properties(backend/cpu/simd.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined
+    COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+endif()
+
 add_library(krig SHARED)
 add_library(krig::krig ALIAS krig)
 target_link_libraries(krig PRIVATE krig_objects PUBLIC Eigen3::Eigen)
