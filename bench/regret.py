@@ -76,9 +76,7 @@ Method = Callable[[Problem, Array, Array, int], Array]
 
 
 def random_search(problem: Problem, x: Array, y: Array, seed: int) -> Array:
-    return np.asarray(
-        np.random.default_rng([seed, len(y)]).uniform(problem.lower, problem.upper)
-    )
+    return np.asarray(np.random.default_rng([seed, len(y)]).uniform(problem.lower, problem.upper))
 
 
 def botorch_step(problem: Problem, x: Array, y: Array, seed: int) -> Array:
@@ -103,9 +101,7 @@ def botorch_step(problem: Problem, x: Array, y: Array, seed: int) -> Array:
         )
         fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
         acquisition = LogExpectedImprovement(model, best_f=targets.max())
-        point, _ = optimize_acqf(
-            acquisition, bounds, q=1, num_restarts=10, raw_samples=512
-        )
+        point, _ = optimize_acqf(acquisition, bounds, q=1, num_restarts=10, raw_samples=512)
     return np.asarray(point[0].numpy())
 
 
@@ -125,8 +121,7 @@ def krig_step(command: str, problem: Problem, x: Array, y: Array, seed: int) -> 
 
     names = [f"x{k}" for k in range(x.shape[1])]
     bounds = [
-        f"{name}={low}:{high}"
-        for name, low, high in zip(names, problem.lower, problem.upper, strict=True)
+        f"{name}={low}:{high}" for name, low, high in zip(names, problem.lower, problem.upper, strict=True)
     ]
     with tempfile.TemporaryDirectory() as folder:
         table, model = f"{folder}/runs.csv", f"{folder}/model.krig"
@@ -153,46 +148,31 @@ def regret(problem: Problem, method: Method, seed: int) -> float:
 
 
 def read_results(path: Path) -> dict[tuple[str, int, str, int], float]:
-    runs = (
-        [json.loads(line) for line in path.read_text().splitlines()]
-        if path.exists()
-        else []
-    )
-    return {
-        (run["problem"], run["evaluations"], run["method"], run["seed"]): run["regret"]
-        for run in runs
-    }
+    runs = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    return {(run["problem"], run["evaluations"], run["method"], run["seed"]): run["regret"] for run in runs}
 
 
 def print_table(path: Path) -> bool:
     """Prints what is complete, and returns whether krig keeps up with BoTorch."""
     results = read_results(path)
     keeps_up = True
-    print(
-        "| Problem | Evaluations | Method | Lower quartile | Median | Upper quartile |"
-    )
+    print("| Problem | Evaluations | Method | Lower quartile | Median | Upper quartile |")
     print("| --- | --- | --- | --- | --- | --- |")
     for problem in PROBLEMS:
         quartiles = {}
         for method, title in TITLES.items():
             keys = [(problem.name, problem.evaluations, method, seed) for seed in SEEDS]
             if all(key in results for key in keys):
-                quartiles[method] = np.quantile(
-                    [results[key] for key in keys], [0.25, 0.5, 0.75]
-                )
+                quartiles[method] = np.quantile([results[key] for key in keys], [0.25, 0.5, 0.75])
                 figures = " | ".join(f"{value:#.2g}" for value in quartiles[method])
-                print(
-                    f"| {problem.name} | {problem.evaluations} | {title} | {figures} |"
-                )
+                print(f"| {problem.name} | {problem.evaluations} | {title} | {figures} |")
         if "krig" in quartiles and "botorch" in quartiles:
             keeps_up &= bool(quartiles["krig"][1] <= quartiles["botorch"][2])
     return keeps_up
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--krig", default="krig", help="the krig command")
     parser.add_argument("--results", type=Path, default=Path("regret.jsonl"))
     parser.add_argument("--methods", nargs="*", choices=TITLES)
@@ -212,9 +192,7 @@ def main() -> int:
                 key = (problem.name, problem.evaluations, name, seed)
                 if key in done and not (arguments.again and name == "krig"):
                     continue
-                run = dict(
-                    zip(("problem", "evaluations", "method", "seed"), key, strict=True)
-                )
+                run = dict(zip(("problem", "evaluations", "method", "seed"), key, strict=True))
                 run["regret"] = regret(problem, methods[name], seed)
                 with arguments.results.open("a") as file:
                     print(json.dumps(run), file=file)

@@ -16,7 +16,7 @@ class PointSearch {
   Designs run() const {
     // However many are pending, some samples must be free.
     const Index count = std::max(options_.raw_samples, 4 * (criterion_.pending().rows() + 1));
-    const Designs raw = screen(domain_.fill(count, criterion_.seed(Draw::raw_points)));
+    Designs raw = screen(domain_.fill(count, criterion_.seed(Draw::raw_points)));
     if (domain_.size() <= static_cast<double>(count)) return raw;
 
     // Starts near the best data find the narrow peaks there; they may take half the places, not all.

@@ -25,7 +25,7 @@ TEST(OptimisationManual, ConstrainedBatch) {
 
 TEST(OptimisationManual, Paths) {
   const Posterior posterior = rippled(9, 2);
-  const Matrix x = posterior.x();
+  const Matrix& x = posterior.x();
 
   const krig::SamplePaths paths(posterior, 10);
   const krig::Matrix values = paths.value(x);        // m × 10

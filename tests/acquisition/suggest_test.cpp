@@ -94,7 +94,10 @@ TEST(Suggest, FindsTheBestMixOfIntegersCategoriesAndHeldInputs) {
   const Posterior posterior = ExactGP(kernel, GaussianLikelihood(0.01)).condition(x, y);
   const Box box{Vector{{0, 2.5, 0, 0.37}}, Vector{{1, 38.2, 3, 0.37}}, {1}};
   Matrix grid(21 * 36 * 4, 4);
-  for (Index i = 0; i < grid.rows(); ++i) grid.row(i) << i % 21 / 20.0, 3 + i / 21 % 36, i / (21 * 36), 0.37;
+  for (Index i = 0; i < grid.rows(); ++i) {
+    const Index category = i / 21 / 36;
+    grid.row(i) << i % 21 / 20.0, 3 + i / 21 % 36, category, 0.37;
+  }
   for (const auto& [name, acquisition] : every_acquisition(posterior, box)) {
     const Suggestion next = suggest(acquisition, 1, {.raw_samples = 128, .starts = 8});
     EXPECT_THAT(next.x(1),
