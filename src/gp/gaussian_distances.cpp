@@ -97,7 +97,8 @@ double kl_divergence(const Gaussian& p, const Gaussian& q) {
     const FactorPair factors(p, q);
     const Size rank = factors.p().rank();
     if (rank != factors.q().rank()) return std::numeric_limits<double>::infinity();
-    const double spread = factors.q().squared_lengths(factors.p().root, Matrix::Zero(p.size(), rank)).sum();
+    const Matrix magnitudes = p.variance().cwiseSqrt().replicate(1, rank);
+    const double spread = factors.q().squared_lengths(factors.p().root, magnitudes).sum();
     const double shift = factors.q().squared_lengths(uploaded_doubles(factors.backend(), p.mean() - q.mean()),
                                                      p.mean().cwiseAbs())[0];
     const double volume = factors.q().log_determinant - factors.p().log_determinant;

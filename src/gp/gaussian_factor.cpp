@@ -15,6 +15,8 @@ namespace {
 
 // Asymmetry and negative eigenvalues up to this share are rounding: enough for a matrix made in float32.
 constexpr double kCovarianceSlack = 1e-6;
+// A point may miss the support by this share of its coordinates' sizes.
+constexpr double kSupportRounding = 1e-13;
 constexpr double kDoubleEpsilon = epsilon_of(Real::f64);
 
 bool is_semidefinite(const Spectrum& spectrum, double rounding) {
@@ -110,7 +112,7 @@ Vector GaussianFactor::squared_lengths(const View& offsets, const MatrixRef& mag
       downloaded_doubles(*backend, product(*backend, absolute.t(), uploaded_doubles(*backend, magnitudes)));
   for (Index j = 0; j < lengths.size(); ++j) {
     for (Index i = 0; i < normals.cols; ++i) {
-      if (std::abs(departures(i, j)) > 10 * hidden_spread + 16 * kDoubleEpsilon * sizes(i, j)) {
+      if (std::abs(departures(i, j)) > 10 * hidden_spread + kSupportRounding * sizes(i, j)) {
         lengths[j] = std::numeric_limits<double>::infinity();
       }
     }

@@ -30,7 +30,14 @@ KRIG_RECORD(Progress, stage, step, fraction, value);
 KRIG_RECORD(IterativeOptions, tolerance, variance_tolerance, residual_tolerance, max_iterations,
             preconditioner_rank, probes, estimate_likelihood, allow_unconverged);
 KRIG_RECORD(Options, device, precision, solver, threads, seed, progress, iterative);
-KRIG_RECORD(Bounds, lower, upper);
+template <>
+struct Convert<Bounds> {
+  static Bounds read(nb::handle object, const char* name) {
+    const auto ends = python::read<std::vector<double>>(object, name);
+    if (ends.size() != 2) throw_wrong_type(object, name, "a krig.Bounds or a pair");
+    return {ends[0], ends[1]};
+  }
+};
 KRIG_RECORD(FitOptions, objective, default_priors, priors, bounds, restarts, all_rows, tolerance,
             max_evaluations);
 KRIG_RECORD(IterativeSummary, iterations, preconditioner_rank, residual, mean_error, log_likelihood_error,

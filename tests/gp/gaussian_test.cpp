@@ -158,6 +158,8 @@ TEST_P(Gaussians, RanksAreFoundAndSupportsCompared) {
     };
     EXPECT_EQ(embed(p).rank(), rank);
     EXPECT_NEAR(kl_divergence(embed(p), embed(q)), kl_divergence(p, q), 1e-8);
+    const Matrix narrow = embed(p).covariance();
+    EXPECT_NEAR(kl_divergence(centred(1e24 * narrow), centred(narrow)) / 1e24, 0.5 * rank, 1e-8);
     EXPECT_EQ(kl_divergence(embed(p), random(size, rank, seed + 60)), kInfinity);
     EXPECT_EQ(kl_divergence(embed(p), make(uniform(size, 1, seed + 80), embed(p).covariance())), kInfinity);
     EXPECT_EQ(kl_divergence(embed(p), random(size, size + 3, seed)), kInfinity);

@@ -48,7 +48,13 @@ def test_columns_are_matched_by_name(model: krig.GP, x: krig.Array, y: krig.Arra
     named, plain = model.condition(frame[["a", "b"]], frame["y"]), model.condition(x, y)
     assert named.columns == krig.Columns((krig.Column("a"), krig.Column("b")), ("y",))
     shuffled = frame[["y", "b", "a"]]
-    for points in (shuffled, shuffled.to_records(), shuffled.to_dict("list"), x):
+    for points in (
+        shuffled,
+        shuffled.to_records(),
+        shuffled.to_dict("list"),
+        shuffled.rename(columns={"y": 0}),
+        x,
+    ):
         assert_array_equal(named.predict(points), plain.predict(x))
     assert_array_equal(plain.predict(frame[["a", "b"]]), plain.predict(x))
     assert_array_equal(named.update(shuffled[:2], y[:2]).x[-2:], x[:2])

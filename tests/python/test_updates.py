@@ -70,7 +70,7 @@ def test_acquisitions_match_their_formulas(posterior: krig.Posterior, x_test: kr
     improvement = deviation * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
     plain = krig.log_expected_improvement(posterior, BOX, best=-0.2)
     assert_allclose(np.exp(plain.value(x_test)), improvement, atol=1e-12)
-    limit = krig.Constraint(posterior, krig.Bounds(upper=1))
+    limit = krig.Constraint(posterior, (-np.inf, 1))
     limited = krig.log_expected_improvement(posterior, BOX, best=-0.2, constraints=[limit])
     assert_allclose(
         np.exp(limited.value(x_test)), improvement * stats.norm.cdf(1, mean, deviation), atol=1e-12

@@ -35,7 +35,7 @@ class Constraint:
     """Asks that another model's latent function of the same inputs lie within bounds."""
 
     posterior: Posterior
-    bounds: Bounds
+    bounds: Bounds | tuple[float, float]
     output: int = 0
 
 

@@ -49,7 +49,7 @@ class Columns:
 
 
 def named_columns(table: Any, name: str) -> Mapping[str, Any] | None:
-    """The table's columns by name, or None unless it has names and all are text."""
+    """The table's columns by name, or None unless it has a name that is text."""
     if isinstance(table, np.ndarray):
         labels = table.dtype.names
     elif isinstance(table, Mapping):
@@ -59,7 +59,7 @@ def named_columns(table: Any, name: str) -> Mapping[str, Any] | None:
     else:
         label = getattr(table, "name", None)
         return {label: table} if isinstance(label, str) and label and np.ndim(table) == 1 else None
-    if not labels or not all(isinstance(label, str) for label in labels):
+    if not labels or not any(isinstance(label, str) for label in labels):
         return None
     if len(set(labels)) < len(labels):
         repeated = next(label for label in labels if labels.count(label) > 1)

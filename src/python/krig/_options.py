@@ -82,7 +82,7 @@ class FitOptions:
     """Weak priors scaled to the data; False is plain maximum likelihood."""
     priors: Mapping[str, Prior] = field(default_factory=dict)
     """By parameter name, in place of the defaults. "rbf.lengthscale" also covers "rbf.lengthscale[1]"."""
-    bounds: Mapping[str, Bounds] = field(default_factory=dict)
+    bounds: Mapping[str, Bounds | tuple[float, float]] = field(default_factory=dict)
     restarts: bool = True
     """Also start from values taken from the data. False continues from the given parameters alone."""
     all_rows: bool = False
