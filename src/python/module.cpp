@@ -68,7 +68,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   declare_held<Kernel, Likelihood, Mean, Prior, GP, Posterior, OnlinePosterior, Fantasy, Gaussian,
-               Acquisition, SamplePaths>(module);
+               Acquisition, SamplePaths, CovarianceOperator>(module);
 
   module.def("end_other_calls", Call::end_others);
   Functions functions(module);
@@ -77,5 +77,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   add_models(functions);
   add_posteriors(functions);
   add_gaussians(functions);
+  add_operators(functions);
   add_acquisition(functions);
 }

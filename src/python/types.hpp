@@ -3,7 +3,6 @@
 // How each public type appears in Python.
 
 #include "convert.hpp"
-#include "krig/acquisition.hpp"
 
 namespace krig::python {
 
@@ -18,6 +17,7 @@ KRIG_HELD(Fantasy);
 KRIG_HELD(Gaussian);
 KRIG_HELD(Acquisition);
 KRIG_HELD(SamplePaths);
+KRIG_HELD(CovarianceOperator);
 
 KRIG_NAMED(Likelihood::Kind, gaussian, heteroskedastic, student_t, bernoulli, poisson);
 KRIG_NAMED(Mean::Kind, automatic, zero, constant, linear, quadratic, function);
@@ -79,6 +79,8 @@ KRIG_RECORD(PredictionWithGradient, mean, variance, mean_gradient, variance_grad
 KRIG_RECORD(Coverage, level, observed);
 KRIG_RECORD(Score, rmse, nlpd, coverage95, calibration);
 KRIG_RECORD(StackedOutputs, x, y);
+KRIG_RECORD(OperatorGradient, value, parameters, u, v);
+KRIG_RECORD(LogDeterminant, value, standard_error);
 KRIG_RECORD(GaussianLoss, value, mean_gradient, covariance_gradient);
 
 KRIG_RECORD(Candidates, x_new, sets, y_samples, base_samples, noise_new);

@@ -70,7 +70,7 @@ def test_pickled_streams_and_distributions(posterior: krig.Posterior, x_test: kr
     joint = posterior.predict_joint(x_test)
     assert_array_equal(again(joint).sample(3), joint.sample(3))
     assert again(joint).rounding == joint.rounding
-    with pytest.raises(TypeError, match="pickle its posterior"):
+    with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(posterior.fantasize([[0, 0]], [1]))
 
 

@@ -29,7 +29,7 @@ class Held:
         return held
 
     def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError(f"a {type(self).__name__} cannot be pickled; pickle its posterior and make it again")
+        raise TypeError(f"a {type(self).__name__} cannot be pickled; pickle what it was made from")
 
 
 class Immutable(Held):
