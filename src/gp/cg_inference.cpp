@@ -207,9 +207,8 @@ class CgInference : public Inference {
     if (cache->error() > tolerance) {
       summary.converged = false;
       summary.warnings.push_back(
-          fmt::format("the variance cache stopped at rank {} with variances up to {:.2g}% too large; it "
-                      "needs more memory or a "
-                      "looser tolerance",
+          fmt::format("the variance cache stopped at rank {} with variances up to {:.2g}% too large, since "
+                      "memory or rounding allows no more",
                       cache->rank(), 100 * cache->error()));
     }
     return std::make_shared<CgInference>(cg_, solution_, summaries_, std::move(cache));

@@ -1,6 +1,7 @@
 #include "gp/variance_cache.hpp"
 
 #include "core/random.hpp"
+#include "solvers/eigen.hpp"
 
 namespace krig::detail {
 namespace {
@@ -38,10 +39,7 @@ class ConjugateBasis {
     DeviceMatrix image = cg_.system().matrix().times(directions);
     normalise(directions, image, before);
     // Normalising magnifies what rounding left of the earlier panels.
-    for (std::size_t k = 0; k < panels.size(); ++k) {
-      const DeviceMatrix shares = inner(images_[k], directions);
-      backend_.gemm(-1, panels[k], shares, 1, directions);
-    }
+    remove(panels, images_, directions);
     image = cg_.system().matrix().times(directions);
     normalise(directions, image, Vector::Ones(directions.cols));
     if (directions.cols == 0) return 0;
@@ -73,19 +71,17 @@ class ConjugateBasis {
     const Vector scales =
         sizes.unaryExpr([](double size) { return size > 1e-290 ? 1 / std::sqrt(size) : 0.0; });
     const DeviceMatrix scale = uploaded(backend_, Real::f64, view_of(scales));
-    const DeviceMatrix gram = inner(directions, image);
+    DeviceMatrix gram = inner(directions, image);
     backend_.combine(1, gram, scale, 0, gram);
     backend_.combine(1, gram, scale.t(), 0, gram);
-    const DeviceMatrix device_values(backend_, Real::f64, count);
-    backend_.symmetric_eigen(gram, device_values);
-    Matrix vectors(count, count);
-    Vector values(count);
-    download(backend_, {{gram, view_of(vectors)}, {device_values, view_of(values)}});
-    cg_.rows().agree(span_of(vectors));
-    cg_.rows().agree(span_of(values));
-    const Size kept = (values.array() > std::max(1e-12, 1e-9 * values(count - 1))).count();
-    const Matrix transform = scales.asDiagonal() * vectors.rightCols(kept) *
-                             values.tail(kept).cwiseSqrt().cwiseInverse().asDiagonal();
+    Spectrum spectrum = decompose_symmetric(backend_, std::move(gram));
+    cg_.rows().agree(span_of(spectrum.values));
+    const Size kept = spectrum.count_above(std::max(1e-12, 1e-9 * spectrum.largest()));
+    Matrix transform(count, kept);
+    download(backend_, {{spectrum.leading(kept), view_of(transform)}});
+    cg_.rows().agree(span_of(transform));
+    transform =
+        scales.asDiagonal() * transform * spectrum.values.tail(kept).cwiseSqrt().cwiseInverse().asDiagonal();
     const DeviceMatrix on_device = uploaded(backend_, Real::f64, view_of(transform));
     directions = product(backend_, directions, on_device);
     image = product(backend_, image, on_device);
@@ -124,15 +120,18 @@ VarianceCache::VarianceCache(const CgProblem& cg, double tolerance, const Progre
   };
 
   // Half the tolerance leaves room for points that are worse than any checked.
-  const Size limit = affordable_columns(cg.rows(), 0.4) / 2;
+  const Size limit = std::min(n, affordable_columns(cg.rows(), 0.4) / 2);
   ConjugateBasis basis(cg);
   measure();
   const double first_error = error_;
-  for (Size used = 0; used < n && rank_ < limit && error_ > tolerance / 2;) {
-    const Size count = std::min({kCachePanel, 32 + used, n - used, limit - rank_});
+  // A row serves again on a later pass, since what is left of its solution has changed.
+  for (Size used = 0, in_vain = 0;
+       in_vain < std::min(n, 4 * kCachePanel) && rank_ < limit && error_ > tolerance / 2;) {
+    const Size count = std::min({kCachePanel, 32 + used, n - used % n, limit - rank_});
     const Size added =
-        basis.add(cg.cross(cg.embed(problem.x(std::span(order).subspan(used, count), Eigen::all))));
+        basis.add(cg.cross(cg.embed(problem.x(std::span(order).subspan(used % n, count), Eigen::all))));
     used += count;
+    in_vain = added > 0 ? 0 : in_vain + count;
     rank_ += added;
     if (added > 0) {
       const DeviceMatrix shares = basis.inner(basis.panels.back(), cross);

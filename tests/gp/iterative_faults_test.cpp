@@ -160,6 +160,25 @@ TEST_F(IterativeUse, CacheOfASmoothKernelIsSmallAndHoldsAwayFromItsCheckPoints) 
   EXPECT_EQ(cached.update(points.topRows(1), Vector::Ones(1)).summary().iterative.variance_cache_rank, 0);
 }
 
+TEST_F(IterativeUse, CacheOutgrowsAWeakPreconditioner) {
+  const ExactGP gp(Kernel::parse("1.5 * rbf(lengthscale=3)"), GaussianLikelihood(0.01));
+  for (const Index rows : {1, 30, 90}) {
+    const Readings few(rows, 1);
+    const Posterior cached =
+        gp.condition(few.x, few.y, by_cg({.device = Device::cpu()}, {.preconditioner_rank = 3}))
+            .with_variance_cache();
+    EXPECT_THAT(cached.summary().warnings, testing::IsEmpty()) << rows;
+    expect_within_tolerance(cached.predict(points), gp.condition(few.x, few.y, by_cholesky()).predict(points),
+                            1);
+  }
+}
+
+TEST_F(IterativeUse, ServesRepeatedRowsAndFarOffsets) {
+  Matrix x(240, 2);
+  x << data.x.topRows(120), data.x.topRows(120);
+  expect_agreement(readings_model(), x.array() + 1e9, data.y, points.array() + 1e9);
+}
+
 TEST_F(IterativeUse, UpdateStartsWarmAndEqualsARefit) {
   const IterativeOptions weak{.preconditioner_rank = 20};
   const Posterior parent = readings_model().condition(data.x.topRows(239), data.y.head(239),
