@@ -15,7 +15,7 @@ class CgEvidence : public EvidenceFunction {
   // The pivots and the probes' random numbers stay those of the first call, which makes the estimate a
   // smooth function of the parameters.
   bool evaluate(double jitter, Evidence& out) override {
-    together(problem_.options.iterative.communicator, [&] {
+    return together(problem_.options.iterative.communicator, [&] {
       if (normal_.size() == 0) check_same_problem(problem_);
       const CgProblem cg(problem_, std::max(jitter, cg_jitter(problem_)));
       // The pivots must also serve parameters that need more of them.
@@ -24,9 +24,8 @@ class CgEvidence : public EvidenceFunction {
                         {.enough = 0.01, .pivots = pivots_, .progress = borrowed(problem_.options.progress)})
                     .pivots();
       if (normal_.rows() != problem_.rows() + std::ssize(pivots_)) normal_ = cg.system().draw_probes();
-      estimate(cg, out);
+      return estimate(cg, out);
     });
-    return true;
   }
 
   // The estimated gradient is not the slope of the estimated value, and a line search needs the two to agree.
@@ -79,7 +78,8 @@ class CgEvidence : public EvidenceFunction {
     }
   }
 
-  void estimate(const CgProblem& cg, Evidence& out) {
+  // Returns false where rounding stops the solve, which jitter can cure as it does for Cholesky.
+  bool estimate(const CgProblem& cg, Evidence& out) {
     const KernelSystem& system = cg.system();
     const RowSplit& rows = cg.rows();
     const Size probes = normal_.cols();
@@ -98,6 +98,7 @@ class CgEvidence : public EvidenceFunction {
                                           .warm_columns = warm,
                                           .lanczos_columns = probes,
                                           .progress = borrowed(problem_.options.progress)});
+    if (!result.converged() && !result.hit_limit) return false;
     result.require("the log likelihood");
     const Estimate evidence = cg.log_evidence(result, scale);
     out.value = evidence.value;
@@ -127,6 +128,7 @@ class CgEvidence : public EvidenceFunction {
     backend_.combine(1, left, right, 0, right);
     out.by_noise = rows.gather_to_host(product(backend_, right, filled(backend_, Real::f64, b.cols, 1, 1)));
     out.by_mean = rows.gather_to_host(alpha_);
+    return true;
   }
 
   const Problem& problem_;

@@ -96,8 +96,9 @@ CgSolution solve_targets(const CgProblem& cg, const Vector& guess, bool with_evi
   if (with_evidence) solution.evidence = cg.log_evidence(result, goal.scale);
   if (result.converged()) return solution;
   // Where rounding alone hides the rest of the error, the answer is as good as Cholesky's.
-  const bool is_exact =
-      !result.hit_limit && goal.scale * std::sqrt(state.squared) <= rounding_residual(cg, solution.alpha);
+  const double least_noise = cg.problem().noise.minCoeff() + summary.jitter;
+  const bool is_exact = !result.hit_limit && goal.scale * std::sqrt(state.error * least_noise) <=
+                                                 rounding_residual(cg, solution.alpha);
   const std::string what = result.columns[0].miss > 1 ? "the mean" : "the log likelihood";
   if (!is_exact && !system.options().allow_unconverged) result.require(what);
   warn_unconverged(result.failure(what), solution.summary.mean_error, summary);
@@ -278,9 +279,9 @@ InferencePtr CgInference::make(const Problem& problem, Vector guess, const Vecto
     const Summary before = summary;
     summary.jitter = std::max(summary.jitter, cg_jitter(problem));
     if (summary.jitter > 0) {
-      summary.warnings.push_back(fmt::format(
-          "conjugate gradients need positive noise, so jitter {:.3g} was added to every row's noise",
-          summary.jitter));
+      summary.warnings.push_back(
+          fmt::format("conjugate gradients need more noise, so jitter {:.3g} was added to every row's noise",
+                      summary.jitter));
     }
     auto cg = std::make_shared<CgProblem>(problem, summary.jitter);
     std::optional<CgSolution> solution = restored(*cg, saved);

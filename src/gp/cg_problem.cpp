@@ -130,9 +130,10 @@ double mean_prior_variance(const Problem& problem) {
 double cg_jitter(const Problem& problem) {
   const double prior = mean_prior_variance(problem);
   const double share = jitter_ladder(Real::f64)[0];
-  if (problem.noise.minCoeff() >= std::max(0.01 * share * prior, std::numeric_limits<double>::min()))
-    return 0;
-  return share * (prior > 0 ? prior : 1);
+  const double least = problem.noise.minCoeff();
+  if (least < std::numeric_limits<double>::min()) return share * (prior > 0 ? prior : 1);
+  // Topping up keeps a fit's objective continuous.
+  return std::max(0.01 * share * prior - least, 0.0);
 }
 
 double residual_scale(const Problem& problem) {

@@ -50,8 +50,8 @@ inline ProgressCallback borrowed(const ProgressCallback& progress) {
   return progress ? ProgressCallback(std::cref(progress)) : nullptr;
 }
 double mean_prior_variance(const Problem& problem);
-// The jitter that the iteration needs, since its bounds rest on positive noise: 0, or what Cholesky tries
-// first.
+// The iteration's bounds rest on positive noise. This is Cholesky's first jitter where a noise is 0, and
+// otherwise what raises the least noise to a hundredth of that.
 double cg_jitter(const Problem& problem);
 // The root mean square of the residual, or 1 if that is 0: the unit that solves work in.
 double residual_scale(const Problem& problem);

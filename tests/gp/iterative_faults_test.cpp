@@ -61,6 +61,16 @@ TEST_F(IterativeUse, ZeroNoiseIsAnsweredWithReportedJitter) {
             posterior.summary().warnings.size());
 }
 
+TEST_F(IterativeUse, NoiseFreeFitsInterpolate) {
+  const auto truth = [](const Matrix& x) -> Vector { return x.col(0).array().sin() + x.col(1).array(); };
+  const Matrix x = 0.5 * data.x.topRows(120);
+  const Matrix inside = 0.3 * points;
+  for (const Likelihood& likelihood : {GaussianLikelihood(), GaussianLikelihood(fixed(0.0))}) {
+    const Fit fit = ExactGP(matern(), likelihood).fit(x, truth(x), by_cg());
+    EXPECT_LT(largest_gap(fit.posterior.predict_mean(inside), truth(inside)), 1e-3);
+  }
+}
+
 TEST_F(IterativeUse, TargetsThatEqualTheMeanNeedNoIteration) {
   const Posterior posterior = readings_model().condition(data.x, Vector::Constant(240, 0.2), by_cg());
   EXPECT_EQ(posterior.summary().iterative.iterations, 0);
