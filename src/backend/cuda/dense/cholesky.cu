@@ -120,7 +120,9 @@ __global__ void __launch_bounds__(kFinishThreads)
     const Array<T> l = a.item(item);
     if (blockIdx.x == 0) write_report(l.data, l.ld + 1, l.rows, info == nullptr ? 0 : *info, verdict, item);
     const Size first = Size{blockIdx.x} * kFinishColumns;
+#pragma unroll 1
     for (Size j = first; j < min(first + kFinishColumns, l.rows); ++j) {
+#pragma unroll 1
       for (Size i = threadIdx.x; i < j; i += kFinishThreads) l(i, j) = 0;
     }
   }

@@ -24,12 +24,10 @@ struct ChoreEntry {
 // All loads come before the first store, so a thread waits for the host's memory once.
 KRIG_DEVICE void multiply_entries(const Chore& chore) {
   double values[kEntriesPerThread];
-  Size targets[kEntriesPerThread];
 #pragma unroll
   for (int r = 0; r < kEntriesPerThread; ++r) {
     if (threadIdx.x + r * blockDim.x >= chore.entries) break;
     const ChoreEntry entry(chore, threadIdx.x + r * blockDim.x);
-    targets[r] = entry.in(chore.out);
     values[r] = chore.a.load(entry.in(chore.a));
     if (chore.alpha != 1) values[r] *= chore.alpha;
     if (chore.b.data != nullptr) values[r] *= chore.b.load(entry.in(chore.b));
@@ -37,7 +35,7 @@ KRIG_DEVICE void multiply_entries(const Chore& chore) {
 #pragma unroll
   for (int r = 0; r < kEntriesPerThread; ++r) {
     if (threadIdx.x + r * blockDim.x >= chore.entries) break;
-    chore.out.update(targets[r], values[r], chore.beta);
+    chore.out.update(ChoreEntry(chore, threadIdx.x + r * blockDim.x).in(chore.out), values[r], chore.beta);
   }
 }
 

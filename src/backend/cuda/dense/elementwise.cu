@@ -8,7 +8,8 @@ constexpr Size kSweepBlocksPerProcessor = 16;
 // Longer columns are shared between blocks.
 constexpr Size kDotRowsPerBlock = 16384;
 
-__global__ void __launch_bounds__(kSweepThreads)
+// Without a least number of blocks, the compiler may spill registers to fit more.
+__global__ void __launch_bounds__(kSweepThreads, 4)
     combine_entries(double alpha, Operand a, Operand b, double beta, Operand out, Size rows, Size cols,
                     Size batch) {
   for (Size item = Size{blockIdx.z} * blockDim.z + threadIdx.z; item < batch;
