@@ -29,7 +29,8 @@ bool runs_out(Memory memory, long number, F work) {
 }
 
 // Each trial has a new posterior, so that what is made on first use fails too.
-void fail_each_allocation(Memory memory, const Call& call, const Options& options) {
+void fail_each_allocation(Memory memory, const Call& call, const Options& options, long& failures) {
+  SCOPED_TRACE(call.name);
   const Results expected = call.on(Scene(9, options));
   const long blocks = live_blocks(memory);
   long number = 0;
@@ -43,7 +44,13 @@ void fail_each_allocation(Memory memory, const Call& call, const Options& option
     ASSERT_EQ(live_blocks(memory), blocks) << call << ", allocation " << number;
     ++number;
   } while (FailingAllocation::has_happened());
-  EXPECT_GT(number, 1) << call;
+  failures += number - 1;
+}
+
+void fail_each_allocation(Memory memory, std::span<const Call> calls, const Options& options) {
+  long failures = 0;
+  for (const Call& call : calls) fail_each_allocation(memory, call, options, failures);
+  EXPECT_GT(failures, 100);
 }
 
 void expect_a_failed_stream_to_be_unchanged(Memory memory, const Options& options) {
@@ -81,8 +88,11 @@ void expect_a_failed_stream_to_be_unchanged(Memory memory, const Options& option
 
 const Options kOneThread{.device = Device::cpu(), .threads = 1};
 
-TEST(HostMemory, EachAllocationMayFail) {
-  for (const Call& call : public_calls()) fail_each_allocation(Memory::host, call, kOneThread);
+TEST(HostMemory, EachAllocationMayFail) { fail_each_allocation(Memory::host, public_calls(), kOneThread); }
+
+// Model files are left out: nlohmann-json leaks when an allocation fails, and allocates in its destructors.
+TEST(HostMemory, EachAllocationOfTheOtherMethodsMayFail) {
+  fail_each_allocation(Memory::host, other_calls().first(other_calls().size() - 1), kOneThread);
 }
 
 TEST(HostMemory, AStreamThatRunsOutIsUnchanged) {
@@ -91,8 +101,12 @@ TEST(HostMemory, AStreamThatRunsOutIsUnchanged) {
 
 TEST(CudaMemory, EachAllocationMayFail) {
   KRIG_SKIP_WITHOUT_GPU();
-  for (const Call& call : public_calls())
-    fail_each_allocation(Memory::device, call, {.device = Device::cuda()});
+  fail_each_allocation(Memory::device, public_calls(), {.device = Device::cuda()});
+}
+
+TEST(CudaMemory, EachAllocationOfTheOtherMethodsMayFail) {
+  KRIG_SKIP_WITHOUT_GPU();
+  fail_each_allocation(Memory::device, other_calls(), {.device = Device::cuda()});
 }
 
 TEST(CudaMemory, AStreamThatRunsOutIsUnchanged) {

@@ -58,7 +58,10 @@ struct Call {
 };
 inline std::ostream& operator<<(std::ostream& out, const Call& call) { return out << call.name; }
 
+// Of an exact GP by Cholesky.
 std::span<const Call> public_calls();
+// The other methods and features, whose own suites compare the back ends. Model files come last.
+std::span<const Call> other_calls();
 const Call& public_call(std::string_view name);
 
 }  // namespace krig::test
