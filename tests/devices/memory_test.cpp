@@ -181,7 +181,7 @@ TEST(CudaMemory, MoreThanTwoBillionEntriesAreIndexedRightly) {
     GTEST_SKIP() << "this needs 20 GB on the GPU";
   constexpr Index kPairs = 23200;
   Matrix x(2 * kPairs, 1);
-  for (Index i = 0; i < x.rows(); ++i) x(i, 0) = static_cast<double>(i % kPairs * 64 + i / kPairs);
+  for (Index i = 0; i < x.rows(); ++i) x(i, 0) = static_cast<double>(i % kPairs * 64 + (i < kPairs ? 0 : 1));
   const Matrix y = uniform(x.rows(), 1, 1);
   const ExactGP gp(rbf({.lengthscale = 1.0}), GaussianLikelihood(0.1));
   const Posterior all = gp.condition(x, y, {.device = Device::cuda(), .solver = Solver::cholesky});
