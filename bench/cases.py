@@ -17,7 +17,9 @@ NOISE = 0.05
 
 
 def normal_matrix(rows: int, cols: int, seed: int, deviation: float) -> Array:
-    z = (np.arange(rows * cols, dtype=np.uint64) + np.uint64((seed << 40) + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (np.arange(rows * cols, dtype=np.uint64) + np.uint64((seed << 40) + 1)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     z ^= z >> np.uint64(31)
@@ -50,7 +52,7 @@ class Case:
 
     @property
     def lengthscale(self) -> float:
-        return math.sqrt(self.d / 8)
+        return math.sqrt(self.d / 8) / self.size("shorter", 1)
 
     def sample(self, n: int, seed: int) -> tuple[Array, Array]:
         """Seed 0 is the training data, 1 the test points and 2 the new points."""

@@ -1,6 +1,7 @@
 #include "harness.hpp"
 
 #include <benchmark/benchmark.h>
+#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cmath>
@@ -139,6 +140,9 @@ Case::Case(const std::string& name, Options settings, std::string data_folder, d
     const std::size_t colon = part.find(':');
     if (colon != std::string::npos) parts_[part.substr(0, colon)] = part.substr(colon + 1);
   }
+  // "bits:256" holds krig's own loops to vectors of that width.
+  const Index bits = size("bits", 512);
+  if (bits < 512) hwy::DisableTargets(HWY_AVX3 | (bits < 256 ? HWY_AVX2 : 0));
 }
 
 std::string Case::text(const std::string& key, const std::string& otherwise) const {

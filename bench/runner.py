@@ -13,9 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
-LIST_VERSIONS = (
-    "import importlib.metadata as m, json; print(json.dumps({d.name.lower(): d.version for d in m.distributions()}))"
-)
+LIST_VERSIONS = "import importlib.metadata as m, json; print(json.dumps({d.name.lower(): d.version for d in m.distributions()}))"
 
 # A workload's counters, such as ms and peak_mb. It is empty if the case could not run.
 Result = dict[str, float]
@@ -69,7 +67,11 @@ class Runner:
         key = ("krig", case, device, str(threads), precision)
         if key not in self._results:
             flags = {"case": case, "precision": precision, "benchmark_format": "json"}
-            command = [str(self.program), *self._flags(device, threads), *(f"--{k}={v}" for k, v in flags.items())]
+            command = [
+                str(self.program),
+                *self._flags(device, threads),
+                *(f"--{k}={v}" for k, v in flags.items()),
+            ]
             core = {"OPENBLAS_CORETYPE": self.blas_core} if self.blas_core else {}
             try:
                 answer = json.loads(output_of(command, {**os.environ, **core}))["benchmarks"][0]
@@ -104,7 +106,13 @@ class Runner:
         self._peers.clear()
 
     def _flags(self, device: str, threads: int) -> list[str]:
-        flags = {"device": device, "threads": threads, "data": self.data, "seconds": self.seconds, "clock": self.clock}
+        flags = {
+            "device": device,
+            "threads": threads,
+            "data": self.data,
+            "seconds": self.seconds,
+            "clock": self.clock,
+        }
         return [f"--{name}={value}" for name, value in flags.items()]
 
     def _peer_process(self, package: str, device: str, threads: int) -> subprocess.Popen[str]:
@@ -113,7 +121,13 @@ class Runner:
             environment = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
             environment |= {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
             self._peers[key] = subprocess.Popen(
-                [self._python_of[package], "-B", str(BENCH / "peers.py"), package, *self._flags(device, threads)],
+                [
+                    self._python_of[package],
+                    "-B",
+                    str(BENCH / "peers.py"),
+                    package,
+                    *self._flags(device, threads),
+                ],
                 env={**os.environ, **environment},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -56,4 +56,10 @@ def verdict(value: float, must: float, aim: float) -> str:
     if math.isnan(value):
         return "–"
     sign = 1 if aim > must else -1
-    return "aim met" if sign * value >= sign * aim else "must met" if sign * value >= sign * must else "**missed**"
+    return (
+        "aim met"
+        if sign * value >= sign * aim
+        else "must met"
+        if sign * value >= sign * must
+        else "**missed**"
+    )

@@ -19,7 +19,7 @@ using detail::DeviceMatrix;
 // Lengthscales are 1 in eight dimensions, and grow as √d to keep the same correlations.
 ExactGP model_of(const Case& run) {
   const Index d = run.size("d", 8);
-  const double scale = std::sqrt(static_cast<double>(d) / 8);
+  const double scale = std::sqrt(static_cast<double>(d) / 8) / static_cast<double>(run.size("shorter", 1));
   const std::string each = fmt::format("lengthscale=[{}]", fmt::join(std::vector<double>(d, scale), ", "));
   std::string text = fmt::format("1 * matern(nu=2.5, {})", each);
   if (run.size("terms", 1) == 4) {
@@ -168,6 +168,11 @@ void gemm(Case& run) {
 
 // The default model and options, restarts included.
 void fit(Case& run) {
+  if (run.size("n") > 0) {
+    const Sample data = training_data(run);
+    return run.measure(
+        [&] { return ExactGP().fit(data.x, data.y, run.options).posterior.log_marginal_likelihood(); });
+  }
   const Matrix train = run.read_table(run.text("data") + "-train.csv");
   const Matrix test = run.read_table(run.text("data") + "-test.csv");
   const Index d = train.cols() - 1;
