@@ -27,7 +27,7 @@ struct FitOptions {
   /// Also start from values taken from the data. False continues from the given parameters alone.
   bool restarts = true;
   bool all_rows = false;      ///< Finish on all rows, however long that takes
-  double tolerance = 1e-5;    ///< The relative gain of an iteration at which the optimiser stops
+  double tolerance = 1e-5;    ///< The optimiser stops when iterations gain less than this for each row
   int max_evaluations = 400;  ///< For each start; reaching it clears Summary::converged
 };
 

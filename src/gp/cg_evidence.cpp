@@ -35,13 +35,13 @@ class CgEvidence : public EvidenceFunction {
     // The function is a loss for each row.
     const auto rows = static_cast<double>(problem_.rows());
     MinimiserSettings own = settings;
-    own.tolerance = kLeastGain / kLevel;
+    own.tolerance = kLeastGain;
     own.gradient_tolerance *= rows;
     Lbfgsb search(start, lower, upper, own);
     struct {
       Vector point, gradient;
       double estimate = std::numeric_limits<double>::infinity();
-      double told = kLevel;
+      double told = 0;
     } best;
     for (Vector gradient = Vector::Zero(start.size()); !search.done();) {
       const Vector point = search.point();
@@ -64,9 +64,7 @@ class CgEvidence : public EvidenceFunction {
   }
 
  private:
-  // Values are told from this level, so that the relative stopping rule is an absolute one: gains in the
-  // log likelihood below kLeastGain are smaller than what the probes' noise costs.
-  static constexpr double kLevel = 1e6;
+  // Smaller gains in the log likelihood are less than what the probes' noise costs.
   static constexpr double kLeastGain = 0.1;
 
   // A trial point where the solve fails is one to step back from.

@@ -64,24 +64,6 @@ class SgprEvidence : public EvidenceFunction {
     return true;
   }
 
-  // The tolerance is relative to the gain since the start, and the exact model's noise can put the first
-  // bound hundreds of nats a row too low. So a search that gained much starts again from where it ended.
-  Minimum minimise(const Differentiable& function, const Vector& start, const Vector& lower,
-                   const Vector& upper, const MinimiserSettings& settings) override {
-    Minimum best = detail::minimise(function, start, lower, upper, settings);
-    for (double gain = -best.value; best.converged && gain > 2;) {
-      MinimiserSettings rest = settings;
-      rest.max_evaluations -= best.evaluations;
-      const auto since_best = [&](const Vector& point, Vector& gradient) {
-        return function(point, gradient) - best.value;
-      };
-      const Minimum next = detail::minimise(since_best, best.point, lower, upper, rest);
-      gain = -next.value;
-      best = {next.point, best.value + next.value, best.evaluations + next.evaluations, next.converged};
-    }
-    return best;
-  }
-
  private:
   const Problem& problem_;
 };

@@ -95,8 +95,8 @@ void Lbfgsb::advance() {
       // One short step can be chance, so it takes two in a row.
       const double gain = iterate_value_ - best_.value;
       iterate_value_ = best_.value;
-      small_gains_ =
-          gain <= settings_.tolerance * std::max(std::abs(best_.value), 1.0) ? small_gains_ + 1 : 0;
+      const double unit = settings_.is_relative ? std::max(std::abs(best_.value), 1.0) : 1;
+      small_gains_ = gain <= settings_.tolerance * unit ? small_gains_ + 1 : 0;
       if (small_gains_ < 2) continue;
     }
     // A line search that fails even along the gradient has reached the rounding error of the values.

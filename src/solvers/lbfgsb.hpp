@@ -9,7 +9,8 @@
 namespace krig::detail {
 
 struct MinimiserSettings {
-  double tolerance = 1e-5;  // On an iteration's gain, relative to max(|value|, 1)
+  double tolerance = 1e-5;  // On an iteration's gain
+  bool is_relative = true;  // To max(|value|, 1)
   double gradient_tolerance = 1e-5;
   int max_evaluations = 400;
   int memory = 20;

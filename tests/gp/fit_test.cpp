@@ -68,6 +68,15 @@ TEST(Fit, EndsWhereTheGradientVanishesForEveryModel) {
   }
 }
 
+TEST(Fit, DoesNotStopEarlyAfterAVeryPoorStart) {
+  const Matrix x = uniform(60, 2, 1);
+  const Vector y = wave(x, 0.2);
+  const Fit fit =
+      GP(0.01 * matern({.lengthscale = {5, 5}}), GaussianLikelihood(1e-7)).fit(x, y, {}, {.restarts = false});
+  EXPECT_NEAR(fit.posterior.log_marginal_likelihood(), GP().fit(x, y).posterior.log_marginal_likelihood(),
+              0.05);
+}
+
 TEST(Fit, CanMaximiseLeaveOneOut) {
   const Matrix x = uniform(40, 2, 1);
   const Vector y = wave(x, 0.2);

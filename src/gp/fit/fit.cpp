@@ -164,6 +164,7 @@ class Fitter {
                     space,
                     fit_options_.objective,
                     {.tolerance = fit_options_.tolerance * (is_last ? 1 : 10),
+                     .is_relative = false,
                      .max_evaluations = fit_options_.max_evaluations},
                     jitter_};
     if (const Size fewer = std::exchange(last_rows_, rows); curvature_pays(space, fewer, rows)) {
