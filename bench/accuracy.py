@@ -33,24 +33,18 @@ class Krig:
             writer.writeheader()
             writer.writerows(rows)
         words = [self.program, *command, str(self.table), *flags]
-        return subprocess.run(
-            words, check=True, stdout=subprocess.PIPE, text=True
-        ).stdout
+        return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def fit(self, rows: Rows, *flags: str) -> "Krig":
         self.run(["fit"], rows, "-o", self.model, "--json", *flags)
         return self
 
     def score(self, rows: Rows) -> dict[str, float]:
-        scores: dict[str, float] = json.loads(
-            self.run(["score", self.model], rows, "--json")
-        )
+        scores: dict[str, float] = json.loads(self.run(["score", self.model], rows, "--json"))
         return scores
 
     def predict(self, rows: Rows) -> Rows:
-        return list(
-            csv.DictReader(self.run(["predict", self.model], rows).splitlines())
-        )
+        return list(csv.DictReader(self.run(["predict", self.model], rows).splitlines()))
 
 
 def learned_noise(krig: Krig, data: Path) -> Iterator[Result]:
@@ -70,9 +64,7 @@ def learned_noise(krig: Krig, data: Path) -> Iterator[Result]:
 def several_outputs(krig: Krig, data: Path) -> Iterator[Result]:
     train, test = read(data / "jura-train.csv"), read(data / "jura-test.csv")
     for inputs in ("x,y", "x,y,ni,zn"):
-        single = krig.fit(train, "--inputs", inputs, "--target", "cd").score(test)[
-            "rmse"
-        ]
+        single = krig.fit(train, "--inputs", inputs, "--target", "cd").score(test)["rmse"]
         yield "Jura, cadmium", f"one output, from {inputs}", f"RMSE {single:.3f}"
     known = train + [row | {"cd": ""} for row in test]
     shared = "coregional(outputs=3, rank=2)"
@@ -85,9 +77,7 @@ def several_outputs(krig: Krig, data: Path) -> Iterator[Result]:
     ):
         krig.fit(known, "--target", "ni", "--target", "zn", "--target", "cd", *flags)
         means = [float(row["cd_mean"]) for row in krig.predict(test)]
-        error = math.dist(means, [float(row["cd"]) for row in test]) / math.sqrt(
-            len(test)
-        )
+        error = math.dist(means, [float(row["cd"]) for row in test]) / math.sqrt(len(test))
         yield "Jura, cadmium", f"{name}, given ni and zn", f"RMSE {error:.3f}"
 
 

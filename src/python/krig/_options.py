@@ -88,7 +88,7 @@ class FitOptions:
     all_rows: bool = False
     """Finish on all rows, however long that takes."""
     tolerance: float = 1e-5
-    """The relative gain of an iteration at which the optimiser stops."""
+    """The optimiser stops when iterations gain less than this for each row."""
     max_evaluations: int = 400
     """For each start; reaching it clears `Summary.converged`."""
 
