@@ -35,8 +35,12 @@ function(krig_test_program name)
   endif()
   gtest_discover_tests(${name} TEST_FILTER "-*cuda*:*Cuda*" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
     DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS cpu)
-  gtest_discover_tests(${name} TEST_FILTER "*cuda*:*Cuda*" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-    DISCOVERY_TIMEOUT 60 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS cuda)
+  # Loading CUDA takes longer than most tests, so these share a process. It counts as skipped if it has
+  # none, or if there is no GPU and its last line lists a skipped test, which means that none failed.
+  add_test(NAME ${name}.cuda COMMAND ${name} --gtest_filter=*cuda*:*Cuda* --gtest_color=no
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name}.cuda PROPERTIES LABELS cuda
+    SKIP_REGULAR_EXPRESSION "Running 0 tests;no GPU: .*SKIPPED . [A-Za-z0-9_./]*.$")
 endfunction()
 
 # The public API, through the shared library.
