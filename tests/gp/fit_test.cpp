@@ -77,6 +77,26 @@ TEST(Fit, DoesNotStopEarlyAfterAVeryPoorStart) {
               0.05);
 }
 
+// On this many rows the last stage starts from a subset's optimum and curvature.
+TEST(Fit, ReachesTheSameOptimumInFewerEvaluationsFromASubset) {
+  const Matrix x = uniform(520, 4, 1);
+  const Vector y = wave(x, 0.2);
+  const GP gp(rbf());
+  const Fit staged = gp.fit(x, y, {}, {.default_priors = false});
+  const Fit direct = gp.fit(x, y, {}, {.default_priors = false, .restarts = false});
+  EXPECT_GT(staged.posterior.log_marginal_likelihood(), direct.posterior.log_marginal_likelihood() - 0.02);
+  EXPECT_LT(staged.summary.evaluations, direct.summary.evaluations);
+
+  // A bound between the subset's optimum and that of all rows, on one side or the other.
+  const double noise = staged.posterior.parameters().value("noise");
+  for (const Bounds bounds : {Bounds{1.01 * noise, 1}, Bounds{1e-6, 0.99 * noise}}) {
+    const Fit held = gp.fit(x, y, {}, {.default_priors = false, .bounds = {{"noise", bounds}}});
+    EXPECT_TRUE(held.summary.converged);
+    EXPECT_NEAR(held.posterior.parameters().value("noise"), std::clamp(noise, bounds.lower, bounds.upper),
+                0.005 * noise);
+  }
+}
+
 TEST(Fit, CanMaximiseLeaveOneOut) {
   const Matrix x = uniform(40, 2, 1);
   const Vector y = wave(x, 0.2);

@@ -18,6 +18,20 @@ class Posteriors : public OnEveryBackend {
 };
 KRIG_ON_EVERY_BACKEND(Posteriors);
 
+TEST(Posterior, AGradientOfManyPanelsIsRightOnAnyThreads) {
+  const Matrix x = uniform(250, 2, 1);
+  const Vector y = wave(x, 0.1);
+  const GP gp(1.5 * rbf({0.6}), GaussianLikelihood(0.05));
+  const Posterior serial = gp.condition(x, y, {.threads = 1});
+  const Matrix gradient = values_of(serial.log_marginal_likelihood_gradient());
+  const auto evidence = [&](const Matrix& values) {
+    return with_parameter_values(gp, values).condition(x, y).log_marginal_likelihood();
+  };
+  EXPECT_TRUE(near(gradient, differences(evidence, values_of(serial.parameters())), 1e-6));
+  EXPECT_TRUE(gradient ==
+              Matrix(values_of(gp.condition(x, y, {.threads = 3}).log_marginal_likelihood_gradient())));
+}
+
 TEST_P(Posteriors, GradientsEqualDifferencesForEveryModel) {
   for (const Model& model : gaussian_models()) {
     SCOPED_TRACE(model.name);
