@@ -22,7 +22,7 @@ void save(const Posterior& posterior, const std::filesystem::path& path) {
 
 Posterior load(const std::filesystem::path& path, const Options& options) {
   return detail::guarded_together(options, [&] {
-    const std::string source = "'" + path.string() + "'";
+    const std::string source = '\'' + path.string() + '\'';
     const auto check = [&](std::string_view start) { detail::check_container_start(start, source); };
     const detail::SavedModel saved = detail::decode_model(detail::read_file(path, check), source);
     return detail::from_saved(saved, options);

@@ -31,7 +31,7 @@ std::string node_text(const detail::KernelNode& node) {
   std::string text;
   for (const detail::NodePtr& child : node.children) {
     if (!text.empty()) text += node.family == detail::Family::sum ? " + " : " * ";
-    text += child->family == detail::Family::sum ? "(" + node_text(*child) + ")" : node_text(*child);
+    text += child->family == detail::Family::sum ? '(' + node_text(*child) + ')' : node_text(*child);
   }
   return text;
 }
