@@ -11,6 +11,7 @@ option(KRIG_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(KRIG_WERROR "Treat warnings in the library and the command as errors" OFF)
 option(KRIG_PRECOMPILE_HEADERS "Precompile third-party headers, for quick rebuilds" OFF)
 set(KRIG_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+set(KRIG_SANITIZE_EXCEPT "" CACHE STRING "Checks to leave out, as for -fno-sanitize=")
 option(KRIG_SANITIZE_TESTS "Instrument the tests and examples too, not only the library and the command" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -134,6 +134,7 @@ TEST_F(IterativeUse, RepeatsForASeedOnAnyThreadAndInAnyBatch) {
   const Prediction serial = cg().predict(points);
   const double likelihood = cg().log_marginal_likelihood();
   std::vector<std::jthread> threads;
+  threads.reserve(3);
   for (int i = 0; i < 3; ++i) {
     threads.emplace_back([&] {
       EXPECT_EQ(posterior.log_marginal_likelihood(), likelihood);

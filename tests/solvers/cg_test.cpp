@@ -43,9 +43,10 @@ class KernelSolve : public test::OnEveryBackend {
     return result;
   }
   // a⁻¹b by Cholesky on the host, and log |a|.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it is written through a view
   static std::pair<Matrix, double> by_cholesky(const Matrix& a, Matrix b) {
     Backend& cpu = cpu_backend(1);
-    Matrix l = a;
+    Matrix l = a;  // NOLINT(performance-unnecessary-copy-initialization)
     const Factorisation result = factorise(
         cpu, view_of(l), [](const View&) {}, "a");
     cpu.solve_triangular(view_of(l), view_of(b));
