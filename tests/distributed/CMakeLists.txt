@@ -1,12 +1,14 @@
 # Open MPI must be told to run as root and on fewer cores than ranks. Local ranks need only shared memory.
+# On a busy machine, ranks that are bound to cores or that spin wait a time slice for each exchange.
 set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=^tcp,openib,ofi,uct OMPI_MCA_osc=sm)
 
 function(krig_mpi_test name label)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${mpi_environment}" LABELS ${label} TIMEOUT 120
-    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${mpi_environment}" LABELS ${label} TIMEOUT 300
+    RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 endfunction()
 
 add_executable(krig_mpi_tests ranks_test.cpp)
