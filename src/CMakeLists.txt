@@ -24,8 +24,9 @@ if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "-O[23]" AN
 endif()
 
 if(KRIG_SANITIZE)
-  # Instrumented, these unrolled loops take minutes to compile for each instruction set.
-  set_source_files_properties(backend/cpu/simd.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined
+  # Fully instrumented, these unrolled loops take minutes to compile and run ten times slower.
+  set_source_files_properties(backend/cpu/simd.cpp PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope;$<$<CXX_COMPILER_ID:GNU>:-O2>"
     COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 endif()
 
