@@ -16,7 +16,28 @@ bool suits_inverse(const Backend& backend, const View& factor, double trace, dou
          3 * bytes < static_cast<double>(backend.total_memory());
 }
 
+bool is_badly_conditioned(double conditioning, Real real) {
+  return !(conditioning * epsilon_of(real) < 0.01);
+}
+
 }  // namespace
+
+double conditioning_of(const DeviceKernel& kernel, const FactorViews& all, const View& noise,
+                       double estimate) {
+  if (!is_badly_conditioned(estimate, all.factor.real)) return estimate;
+  Backend& backend = kernel.backend();
+  const Size q = noise.rows;
+  const Size n = all.factor.rows - q;
+  const DeviceMatrix diagonal(backend, all.factor.real, q);
+  kernel.diagonal(all.features.row_range(n, q), diagonal);
+  add(backend, 1, noise, diagonal);
+  Vector entries(q);
+  Vector pivots(q);
+  download(backend, {{diagonal, view_of(entries)},
+                     {cloned(backend, all.factor.block(n, n, q, q).diagonal().t()), view_of(pivots)}});
+  return std::min(estimate,
+                  static_cast<double>(n + q) * (entries.array() / pivots.array().square()).maxCoeff());
+}
 
 Factorisation border_factor(const DeviceKernel& kernel, const FactorViews& all, const View& noise,
                             const View& targets) {
@@ -123,12 +144,15 @@ InferencePtr CholeskyInference::extended(const Problem& larger, Summary& summary
   set(backend_, factor.block(0, n, n, q), 0);
   copy(backend_, whitened_, whitened.row_range(0, n));
   const Vector noise = larger.noise.tail(q).array() + summary.jitter;
-  const Factorisation corner = border_factor(
-      larger.kernel(), {larger.features, factor, whitened}, uploaded(backend_, factor.real, view_of(noise)),
-      uploaded_targets(larger.model, larger.x.bottomRows(q), larger.residual.tail(q)));
+  const DeviceMatrix new_noise = uploaded(backend_, factor.real, view_of(noise));
+  const FactorViews all{larger.features, factor, whitened};
+  const Factorisation corner =
+      border_factor(larger.kernel(), all, new_noise,
+                    uploaded_targets(larger.model, larger.x.bottomRows(q), larger.residual.tail(q)));
   if (corner.failed()) return nullptr;
   const double trace = trace_ + corner.trace();
-  warn_of_conditioning(trace / corner.smallest_pivot(), factor.real, summary);
+  warn_of_conditioning(conditioning_of(larger.kernel(), all, new_noise, trace / corner.smallest_pivot()),
+                       factor.real, summary);
   auto result = std::make_shared<CholeskyInference>(larger, std::move(factor), std::move(whitened), trace,
                                                     larger.noise.minCoeff() + summary.jitter);
   // Made now, since making it from the new factor would cost O(n³).
@@ -147,7 +171,7 @@ void warn_of_jitter(Summary& summary) {
 
 void warn_of_conditioning(double conditioning, Real real, Summary& summary) {
   const std::string_view start = "the covariance matrix is badly conditioned";
-  if (conditioning * epsilon_of(real) < 0.01 ||
+  if (!is_badly_conditioned(conditioning, real) ||
       std::ranges::any_of(summary.warnings,
                           [&](const std::string& text) { return text.starts_with(start); })) {
     return;
@@ -166,7 +190,9 @@ InferencePtr infer_by_cholesky(const Problem& problem, Summary& summary) {
       summary.jitter);
   summary.jitter = result.jitter;
   warn_of_jitter(summary);
-  warn_of_conditioning(result.conditioning(), problem.real(), summary);
+  warn_of_conditioning(
+      conditioning_of(problem.kernel(), {problem.features, factor, {}}, noise, result.conditioning()),
+      problem.real(), summary);
   DeviceMatrix whitened = uploaded_targets(problem.model, problem.x, problem.residual);
   backend.solve_triangular(factor, whitened);
   return std::make_shared<CholeskyInference>(problem, std::move(factor), std::move(whitened), result.trace(),
