@@ -179,6 +179,41 @@ TEST(Fit, FindsDetailFinerThanASubsetShows) {
   EXPECT_LT(rms(GP(rbf()).fit(x, wave(300 * x, 0.1)).posterior.predict_mean(x) - wave(300 * x, 0)), 0.1);
 }
 
+TEST(Fit, LearnsWithinFarApartSitesAndDespiteAFarInput) {
+  for (const Index columns : {1, 2}) {
+    const Matrix x = uniform(80, columns, 1);
+    Matrix sites = x;
+    sites.col(0).tail(40).array() += 1e8;
+    Matrix filled = x;
+    filled(0, 0) = -999999;
+    for (const Matrix& inputs : {sites, filled}) {
+      const Fit fit = GP().fit(inputs, wave(x, 0.05));
+      EXPECT_NEAR(std::sqrt(fit.posterior.parameters().value("noise")), 0.05, 0.025) << columns;
+      EXPECT_LT(rms(fit.posterior.predict_mean(inputs) - wave(x, 0)), 0.05) << columns;
+    }
+  }
+}
+
+TEST(Fit, IsConfidentOfLabelsThatCanBeSeparated) {
+  const Vector x = Vector::LinSpaced(40, -1, 1);
+  const Posterior posterior =
+      GP(matern(), BernoulliLikelihood()).fit(x, (x.array() > 0).cast<double>().matrix()).posterior;
+  const Vector ends = posterior.predict_noisy(Matrix{{-0.9}, {0.9}}).mean;
+  EXPECT_LT(ends(0), 0.1);
+  EXPECT_GT(ends(1), 0.9);
+}
+
+TEST(Fit, DoesNotTakeOutputsOfUnlikeUnitsForBadConditioning) {
+  const Matrix x = uniform(30, 1, 1);
+  Matrix y(30, 2);
+  y << wave(x, 0.1), 1e8 * wave(2 * x, 0.1);
+  const auto [points, values] = stack_outputs(x, y);
+  const Posterior posterior = GP(matern() * coregional()).fit(points, values).posterior;
+  EXPECT_FALSE(warns_of(posterior.summary(), "badly conditioned"));
+  const Posterior more = posterior.update(at_output(Matrix{{0.3}}, 0), Matrix{{0.5}});
+  EXPECT_FALSE(warns_of(more.summary(), "badly conditioned"));
+}
+
 TEST(Fit, LearnsFromDerivativesAndFromRelatedOutputs) {
   const Matrix x = uniform(12, 1, 1);
   const Matrix x_test = 0.8 * uniform(30, 1, 2);

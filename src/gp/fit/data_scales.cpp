@@ -49,6 +49,33 @@ std::optional<double> known_level(const Mean& mean, const InputLayout& layout, i
   return numbers[std::min<std::size_t>(group, numbers.size() - 1)];
 }
 
+// The spread of a column once its few gaps that dwarf all the smaller ones together are closed.
+double close_spread_of(const MatrixRef& column, double spread) {
+  constexpr double kDwarfs = 20;
+  constexpr Index kMostRows = 2000;
+  constexpr std::size_t kMostGaps = 16;
+  const Index stride = (column.rows() + kMostRows - 1) / kMostRows;
+  Vector values = column(Eigen::seq(0, column.rows() - 1, stride), 0);
+  std::sort(values.begin(), values.end());
+  std::vector<double> gaps;
+  for (Index i = 1; i < values.size(); ++i) {
+    const double gap = values(i) - values(i - 1);
+    if (gap > 1e-14 * std::abs(values(i))) gaps.push_back(gap);
+  }
+  std::ranges::sort(gaps);
+  const std::size_t first_wide = gaps.size() - std::min(kMostGaps, gaps.size() / 4);
+  double smaller = 0;
+  std::size_t wide = 0;
+  while (wide < gaps.size() && (wide < first_wide || gaps[wide] < kDwarfs * smaller)) smaller += gaps[wide++];
+  Vector closed = Vector::Zero(values.size());
+  for (Index i = 1; i < values.size(); ++i) {
+    const double gap = values(i) - values(i - 1);
+    closed(i) = closed(i - 1) + (wide < gaps.size() && gap >= gaps[wide] ? 0 : gap);
+  }
+  const double close = spread_of(closed);
+  return close > 0 && 4 * close < spread ? close : spread;
+}
+
 }  // namespace
 
 Matrix rows_of(const MatrixRef& matrix, std::span<const Index> rows) {
@@ -60,6 +87,7 @@ Matrix rows_of(const MatrixRef& matrix, std::span<const Index> rows) {
 DataScales::DataScales(const GP& gp, const InputLayout& layout, const MatrixRef& x, const MatrixRef& y)
     : spread(x.cols()),
       range(x.cols()),
+      close_spread(x.cols()),
       centre(Vector::Zero(layout.groups())),
       variance(centre),
       signal(centre),
@@ -68,6 +96,8 @@ DataScales::DataScales(const GP& gp, const InputLayout& layout, const MatrixRef&
     const double own = spread_of(x.col(column));
     spread(column) = own > 0 ? own : x(0, column) != 0 ? std::abs(x(0, column)) : 1;
     range(column) = own > 0 ? x.col(column).maxCoeff() - x.col(column).minCoeff() : spread(column);
+    close_spread(column) =
+        own > 0 && layout.is_continuous(column) ? close_spread_of(x.col(column), own) : spread(column);
   }
   std::vector<std::vector<Index>> members(layout.groups());
   for (Index row = 0; row < x.rows(); ++row) members[layout.group_of(view_of(x), row)].push_back(row);

@@ -13,6 +13,8 @@ struct DataScales {
   // For each column. A constant column has its magnitude, or 1.
   Vector spread;
   Vector range;
+  // The spread within far-apart clusters of values, or without a few far outliers. Otherwise `spread`.
+  Vector close_spread;
 
   // For each output or derivative, in the units of the latent function.
   Vector centre;    // A constant mean's first guess

@@ -118,9 +118,12 @@ class Fitter {
       const double finest = 10 * std::pow(static_cast<double>(x_.rows()), -1 / static_cast<double>(columns));
       if (finest < factors.back() / 2) factors.push_back(finest);
     }
-    styles.reserve(factors.size() + 3);
-    for (const double factor : factors)
+    const bool has_far_gaps = guesser_.scales().close_spread != guesser_.scales().spread;
+    for (const double factor : factors) {
       styles.push_back({.replaces_given = true, .lengthscale_factor = factor});
+      if (has_far_gaps)
+        styles.push_back({.replaces_given = true, .lengthscale_factor = factor, .takes_close_spreads = true});
+    }
     styles.insert(styles.end(), {{.replaces_given = true, .takes_fundamentals = true},
                                  {.replaces_given = true, .keeps_given_periods = true},
                                  {}});

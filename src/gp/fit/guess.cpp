@@ -130,8 +130,8 @@ Value Guesser::shape_value(std::size_t number, std::size_t which, const GuessSty
   Vector numbers = Vector::Ones(spec.may_be_list ? count : 1);
   switch (spec.role) {
     case Role::lengthscale: {
-      for (Index k = 0; k < count; ++k)
-        numbers(k) = std::sqrt(static_cast<double>(count)) * scales_.spread(dims[k]);
+      const Vector& spread = style.takes_close_spreads ? scales_.close_spread : scales_.spread;
+      for (Index k = 0; k < count; ++k) numbers(k) = std::sqrt(static_cast<double>(count)) * spread(dims[k]);
       const double reach = leaf.family == Family::wendland ? 3 : 1;
       return guessed(value, reach * staggers_[number] * style.lengthscale_factor * numbers, style);
     }

@@ -20,6 +20,7 @@ struct GuessStyle {
   bool keeps_given_periods = false;
   double lengthscale_factor = 1;
   bool takes_fundamentals = false;
+  bool takes_close_spreads = false;
 };
 
 // Chooses parameters from checked data, in the data's units. The model's mean is not automatic.

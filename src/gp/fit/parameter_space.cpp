@@ -43,13 +43,18 @@ double ParameterSpace::Axis::position_of(double value) const {
   return is_log ? std::log(std::max(share, 0.0)) : share;
 }
 
-std::vector<ParameterSpace::Axis> ParameterSpace::kernel_axes(const Guesser& guesser, const Kernel& typical,
-                                                              const Kernel& start) {
+std::vector<ParameterSpace::Axis> ParameterSpace::kernel_axes(const Guesser& guesser,
+                                                              const BoundModel& model) {
   const DataScales& scales = guesser.scales();
+  const Kernel typical = guesser.completed({.replaces_given = true}).kernel();
+  const Parameters close =
+      guesser.completed({.replaces_given = true, .takes_close_spreads = true}).kernel().parameters();
   // One of several terms may be far smaller or finer than the data as a whole.
   const double slack = root_of(typical)->terms > 1 ? 1.5 : 1;
   const double offset_share = scales.variance.minCoeff() / scales.signal.maxCoeff();
-  const Parameters starts = start.parameters();
+  const Parameters starts = model.kernel->lowered().kernel().parameters();
+  // Labels that can be separated favour a huge variance, where Laplace's probabilities drift towards 1/2.
+  const double variance_deviation = model.observations.kind() == Likelihood::Kind::bernoulli ? 0.6 : 2.5;
   std::vector<Axis> axes;
   for (const KernelNode* leaf : leaves_of(typical)) {
     for (std::size_t which = 0; which < leaf->values.size(); ++which) {
@@ -60,11 +65,12 @@ std::vector<ParameterSpace::Axis> ParameterSpace::kernel_axes(const Guesser& gue
           case Role::variance:
           case Role::kappa:
             axis.box = log_box(1e-10 * offset_share, 1e6);
-            axis.prior_deviation = 2.5 * slack;
+            axis.prior_deviation = variance_deviation * slack;
             axis.warns_at_upper = true;
             break;
           case Role::lengthscale:
-            axis.box = log_box(1e-6, 1e5);
+            axis.prior_plateau = std::max(0.0, std::log(numbers[k] / close[axes.size()].value));
+            axis.box = log_box(1e-6 * std::exp(-axis.prior_plateau), 1e5);
             axis.prior_centre = std::log(0.7);
             axis.prior_deviation = 2 * slack;
             axis.warns_at_lower = true;
@@ -156,8 +162,7 @@ void ParameterSpace::apply_bounds(const Bounds& bounds, Axis& axis) {
 
 ParameterSpace::ParameterSpace(const BoundModel& model, const Guesser& guesser, const FitOptions& options,
                                bool checks_names) {
-  std::vector<Axis> all = kernel_axes(guesser, guesser.completed({.replaces_given = true}).kernel(),
-                                      model.kernel->lowered().kernel());
+  std::vector<Axis> all = kernel_axes(guesser, model);
   std::ranges::move(other_axes(model, guesser.scales()), std::back_inserter(all));
   const Parameters parameters = model.named_parameters();
   start_.resize(std::ssize(parameters));
@@ -225,7 +230,8 @@ double ParameterSpace::chain(const Vector& point, const Vector& by_values, Vecto
     }
     double by_position = by_value * axis.scale * (axis.is_log ? std::exp(position) : 1);
     if (axis.prior_deviation > 0) {
-      const double z = (position - axis.prior_centre) / axis.prior_deviation;
+      const double nearest = std::clamp(position, axis.prior_centre - axis.prior_plateau, axis.prior_centre);
+      const double z = (position - nearest) / axis.prior_deviation;
       log_prior -= z * z / 2;
       by_position -= z / axis.prior_deviation;
     }

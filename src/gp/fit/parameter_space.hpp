@@ -40,6 +40,7 @@ class ParameterSpace {
     double unit = 1;
     Bounds box{};  // On unit × coordinate, and likewise the default prior, which is normal
     double prior_centre = 0;
+    double prior_plateau = 0;    // How far below its centre the prior stays flat
     double prior_deviation = 0;  // 0 is none
     bool always_has_prior = false;
     bool warns_at_lower = false;
@@ -55,7 +56,7 @@ class ParameterSpace {
     // unit × coordinate; −∞ below the reach of a logarithm.
     double position_of(double value) const;
   };
-  static std::vector<Axis> kernel_axes(const Guesser& guesser, const Kernel& typical, const Kernel& start);
+  static std::vector<Axis> kernel_axes(const Guesser& guesser, const BoundModel& model);
   static std::vector<Axis> other_axes(const BoundModel& model, const DataScales& scales);
   static void apply_bounds(const Bounds& bounds, Axis& axis);
 
