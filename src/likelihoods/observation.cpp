@@ -66,6 +66,12 @@ double Observation::cdf(double y, double f) const {
   const double rate = std::exp(std::min(f, 700.0));
   // Far from the count the answer is 0 or 1, and Boost's series would be long.
   if (std::abs(rate - y) > 40 * std::sqrt(y + 1) + 700) return rate > y ? 0 : 1;
+  if (y >= 1e5) {
+    // That series takes √y terms. Wilson and Hilferty's cube root is off by under 0.01 / y.
+    const double shape = std::floor(y) + 1;
+    const double z = 3 * std::sqrt(shape) * (std::cbrt(rate / shape) - 1 + 1 / (9 * shape));
+    return 0.5 * std::erfc(z / std::numbers::sqrt2);
+  }
   return boost::math::gamma_q(std::floor(y) + 1, rate, QuietDouble());
 }
 

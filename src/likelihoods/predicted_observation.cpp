@@ -112,10 +112,10 @@ double PredictedObservation::quantile(double probability) const {
   while (cdf(above) < probability) {
     below = above;
     above = 4 * above + 1;
-    if (above > 1e13)
+    if (above > 1e100)
       throw InvalidArgument("the interval of a count overflowed: the latent variance is too large");
   }
-  while (above - below > 1) {
+  while (above - below > std::max(1.0, 1e-13 * above)) {
     const double middle = std::floor((above + below) / 2);
     (cdf(middle) < probability ? below : above) = middle;
   }

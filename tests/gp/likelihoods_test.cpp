@@ -155,6 +155,22 @@ TEST(Likelihood, LearnsHowNoiseVaries) {
   EXPECT_LT(ratio.array().log().abs().mean(), 0.15);
 }
 
+// Far from the data the log rate has its prior, which the quantiles of a large count follow.
+TEST(Likelihood, GivesIntervalsOfLargeCounts) {
+  const auto far_interval = [](double variance, double rate) {
+    return GP(variance * rbf({.lengthscale = 1}), PoissonLikelihood(), Mean::constant(std::log(rate)))
+        .condition(Matrix{{0}}, Matrix{{rate}})
+        .predict_interval(Matrix{{100}});
+  };
+  const Interval wide = far_interval(25, 1e11);
+  EXPECT_NEAR(std::log(wide.upper(0) / 1e11), 5 * 1.959964, 1e-4);
+  EXPECT_NEAR(std::log(wide.lower(0) / 1e11), -5 * 1.959964, 1e-4);
+  // SciPy's poisson.ppf
+  const Interval narrow = far_interval(1e-16, 2e5);
+  EXPECT_EQ(narrow.lower(0), 199124);
+  EXPECT_EQ(narrow.upper(0), 200877);
+}
+
 TEST(Likelihood, NamesTheRowOfABadLabelOrCount) {
   const Matrix x = uniform(3, 1, 1);
   EXPECT_FAILS(InvalidArgument, "2 at row 1",
