@@ -50,6 +50,14 @@ DateReading read_dates(const Table& table, const std::vector<std::size_t>& rows,
   return reading;
 }
 
+// 10.0 is the category 10: pandas writes whole numbers so once a column has had a gap.
+std::string category_key(const std::string& text) {
+  const std::size_t point = text.find('.');
+  const bool has_zero_decimals = point != std::string::npos && read_number(text).point &&
+                                 text.find_first_not_of('0', point + 1) == std::string::npos;
+  return loose_key(has_zero_decimals ? text.substr(0, point) : text);
+}
+
 }  // namespace
 
 CellKind kind_of_column(const Table& table, std::size_t j) {
@@ -173,13 +181,13 @@ std::vector<double> ColumnReader::categories(std::size_t j, Column& column, bool
   std::unordered_multimap<std::string, double> loose;
   for (std::size_t level = 0; level < column.levels.size(); ++level) {
     exact.emplace(column.levels[level], level);
-    loose.emplace(loose_key(column.levels[level]), level);
+    loose.emplace(category_key(column.levels[level]), level);
   }
   std::vector<double> codes;
   for (const std::size_t row : rows_) {
     const std::string text = table_.text(row, j);
     if (!exact.contains(text)) {
-      const std::string key = loose_key(text);
+      const std::string key = category_key(text);
       if (is_missing(text, false)) {
         exact.emplace(text, std::nan(""));
       } else if (loose.count(key) == 1) {

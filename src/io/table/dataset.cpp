@@ -171,6 +171,17 @@ std::string first_text(const Table& table, std::size_t j) {
   return table.place(row, j) + ": " + quote(table.cell(row, j));
 }
 
+void warn_of_other_zone(const Table& table, std::size_t row, std::size_t j, const Column& column,
+                        std::vector<std::string>& warnings) {
+  const auto date = is_date(column) ? read_date(table.cell(row, j)) : std::nullopt;
+  if (!date || !has_clock_time(date->pattern) || !has_clock_time(date_pattern(column))) return;
+  const bool has_zone = date->pattern.ends_with('Z');
+  if (has_zone == date_pattern(column).ends_with('Z')) return;
+  warnings.push_back(
+      fmt::format("column {} has {} time zone, unlike the model's; times without one are taken as UTC",
+                  quote(column.name), has_zone ? "a" : "no"));
+}
+
 void require_rows(const Table& table) {
   if (table.rows() == 0) throw FileError(table.source() + " has a header but no rows of data");
 }
@@ -261,6 +272,8 @@ Dataset matching_data(const Table& table, Columns columns, Index inputs, Index t
   read_values(table, data, noise, purpose == Purpose::update);
 
   for (Index k = 0; k < inputs; ++k) {
+    if (!data.rows.empty())
+      warn_of_other_zone(table, data.rows.front(), data.input_places[k], columns.inputs[k], data.warnings);
     const std::vector<std::string>& levels = data.columns.inputs[k].levels;
     const std::vector<std::string> added(levels.begin() + std::ssize(columns.inputs[k].levels), levels.end());
     if (!added.empty())

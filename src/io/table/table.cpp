@@ -15,6 +15,7 @@
 #include "io/table/layout.hpp"
 #include "io/table/limits.hpp"
 #include "io/table/npy.hpp"
+#include "io/table/number_text.hpp"
 #include "io/table/text.hpp"
 #include "krig/errors.hpp"
 
@@ -74,6 +75,14 @@ std::string read_unpacked(const std::filesystem::path& path, const std::string& 
   return bytes;
 }
 
+// A row whose first cell starts with #, such as a sample's number or a colour, reads as a comment.
+bool may_be_data(const Record& comment, std::size_t width) {
+  return width > 1 && comment.used_width() == width && comment.text.starts_with('#') &&
+         !comment.text.starts_with("# ") &&
+         std::any_of(comment.fields.begin() + 1, comment.fields.end(),
+                     [](std::string_view field) { return read_number(field).is_number(); });
+}
+
 }  // namespace
 
 Table Table::read(const std::filesystem::path& path, const TableOptions& options) {
@@ -115,7 +124,12 @@ void Table::split() {
   }
 
   RecordReader reader(text_, delimiter_, source_);
+  std::vector<std::size_t> doubtful_lines;
   for (Record record; reader.next(record);) {
+    if (record.is_comment && record.line > (layout.header ? layout.header->line : 0) &&
+        may_be_data(record, columns())) {
+      doubtful_lines.push_back(record.line);
+    }
     if (record.line < layout.first_line || record.is_comment) continue;
     // Files joined end to end repeat the header.
     if (layout.header && layout.width > 1 && record.text == layout.header->text) continue;
@@ -131,6 +145,12 @@ void Table::split() {
       cells_.push_back({static_cast<std::uint32_t>(field.data() - text_.data()),
                         static_cast<std::uint32_t>(field.size())});
     }
+  }
+  if (!doubtful_lines.empty()) {
+    warnings_.push_back(
+        fmt::format("{}: left out {} comment line(s) shaped like data, from line {}; quote a first cell that "
+                    "starts with #",
+                    source_, doubtful_lines.size(), doubtful_lines.front()));
   }
 }
 

@@ -171,6 +171,26 @@ TEST(Tables, TextColumnsBecomeCategories) {
   EXPECT_EQ(numbers_of(train("x,ok\n1,TRUE\n2,false\n").y), (Numbers{1, 0}));
 }
 
+TEST(Tables, AWholeNumberIsOneCategoryWithOrWithoutDecimals) {
+  const Columns columns = train("lot,y\n10,1\n20.0,2\n", {.categorical = {"lot"}}).columns;
+  EXPECT_EQ(numbers_of(match("lot,y\n20,1\n10.00,2\n10.5,3\n", columns, Purpose::update).x),
+            (Numbers{1, 0, 2}));
+}
+
+TEST(Tables, WarnOfRowsThatReadAsComments) {
+  EXPECT_THAT(train("sample,x,y\n#7,1,2\nA,2,3\n#8,3,4\nB,4,5\n", {.inputs = {"x"}}).warnings,
+              ElementsAre(HasSubstr("2 comment line(s) shaped like data, from line 2")));
+  EXPECT_TRUE(train("x,y\n1,2\n# run, 2\n#a remark\n2,3\n").warnings.empty());
+}
+
+TEST(Tables, WarnWhereOnlyTheModelOrTheTableHasATimeZone) {
+  const Columns zoned = train("t,y\n2024-03-01T10:00+02:00,1\n").columns;
+  EXPECT_THAT(match("t\n2024-03-01 10:00\n", zoned).warnings, ElementsAre(HasSubstr("has no time zone")));
+  EXPECT_TRUE(match("t\n2024-03-01T08:00Z\n", zoned).warnings.empty());
+  EXPECT_THAT(match("t\n2024-03-01T08:00Z\n", train("t,y\n2024-03-01 10:00,1\n").columns).warnings,
+              ElementsAre(HasSubstr("has a time zone")));
+}
+
 std::string npy_file(const std::string& dictionary, const std::string& data) {
   return "\x93NUMPY\1\0"s + static_cast<char>(dictionary.size()) + '\0' + dictionary + data;
 }
