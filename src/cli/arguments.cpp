@@ -275,6 +275,8 @@ void check_usage(Arguments& a) {
   refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
   refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or --noise-column, not both");
   refuse(!a.noise_column.empty() && a.likelihood != "gaussian", "--noise-column needs --likelihood gaussian");
+  refuse(a.inducing > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",
+         "--inducing needs --likelihood gaussian or heteroskedastic");
   refuse(!a.noise.empty() && (a.likelihood == "bernoulli" || a.likelihood == "poisson"),
          "--likelihood " + a.likelihood + " has no noise to set");
 }

@@ -59,6 +59,15 @@ Acquisition choose_acquisition(const Arguments& arguments, const Posterior& post
   return log_expected_improvement(posterior, box, {.goal = goal, .pending = pending, .seed = seed});
 }
 
+// A month alone would not say which of its days was chosen.
+Column with_days(Column input) {
+  if (detail::is_date(input) && detail::has_calendar_date(detail::date_pattern(input)) &&
+      detail::date_pattern(input).find("%d") == std::string_view::npos) {
+    input.encoding = std::string(detail::date_encoding) + "%Y-%m-%d";
+  }
+  return input;
+}
+
 }  // namespace
 
 void run_suggest(const Arguments& arguments) {
@@ -87,7 +96,7 @@ void run_suggest(const Arguments& arguments) {
   detail::CsvWriter csv;
   model.write_header(csv);
   for (Index i = 0; i < x.rows(); ++i) {
-    for (Index k = 0; k < x.cols(); ++k) csv.value(x(i, k), model.columns().inputs[k]);
+    for (Index k = 0; k < x.cols(); ++k) csv.value(x(i, k), with_days(model.columns().inputs[k]));
     model.write_forecasts(csv, forecasts, i);
   }
   print(csv.take());

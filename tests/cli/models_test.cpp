@@ -103,6 +103,7 @@ TEST_F(ModelFlags, ApproximationsAgreeWithCholesky) {
   krig("fit a.csv -o exact");
   const Numbers exact = krig("predict exact a.csv").numbers("mean");
   EXPECT_EQ(krig("fit a.csv -o m --inducing 15 --json").json()["method"], "sgpr");
+  expect_failure("fit a.csv -o m --inducing 15 --likelihood poisson", 2, "--inducing needs --likelihood");
   EXPECT_THAT(krig("predict m a.csv").numbers("mean"), near(exact, 0.02));
   EXPECT_EQ(krig("fit a.csv -o m --solver cg --all-rows --json").json()["fit_rows"], 120);
   EXPECT_EQ(krig("info m --json").json()["solver"], "cg");

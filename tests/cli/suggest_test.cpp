@@ -72,6 +72,16 @@ TEST_F(SuggestCommand, WritesCategoriesAndDatesAsTheTableDid) {
               HasSubstr("\n2024-03-20,clay,"));
 }
 
+TEST_F(SuggestCommand, WritesTheDayThatItChoseWithinAMonth) {
+  write_table("months.csv", "month,sales", 12,
+              [](int i) { return fmt::format("2024-{:02},{}", i + 1, std::sin(i / 3.0)); });
+  krig("fit months.csv -o months.krig");
+  const Outcome next = krig("suggest months.krig -q 2");
+  EXPECT_NE(next.cells("month").at(0), next.cells("month").at(1));
+  files.write("next.csv", next.out);
+  EXPECT_EQ(krig("predict months.krig next.csv").out, next.out);
+}
+
 TEST_F(SuggestCommand, OptimisesOneOfSeveralTargets) {
   write_table("two.csv", "x,a,b", 13, [](int i) {
     return fmt::format("{},{},{}", i / 2.0, std::sin(i / 2.0), 100 - std::cos(i / 2.0));
