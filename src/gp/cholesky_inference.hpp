@@ -75,12 +75,12 @@ class CholeskyInference : public FactorInference {
 
 // Adds a warning if the summary has jitter.
 void warn_of_jitter(Summary& summary);
-// Adds a warning if a matrix of this conditioning leaves few digits, and there is none yet.
 // Rows of unlike size, such as outputs in different units, cost a Cholesky factor no digits. Where `estimate`
 // would raise a warning, this judges the pivots of the last rows, whose noise is given, by their own
 // diagonal.
 double conditioning_of(const DeviceKernel& kernel, const FactorViews& all, const View& noise,
                        double estimate);
+// Adds a warning if a matrix of this conditioning leaves few digits, and there is none yet.
 void warn_of_conditioning(double conditioning, Real real, Summary& summary);
 
 }  // namespace krig::detail

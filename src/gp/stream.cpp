@@ -102,7 +102,7 @@ Stream::Buffers& Stream::buffers_for(Size dropped, Size added) {
   return result;
 }
 
-Factorisation Stream::border(const Buffers& buffers, Size kept, const MatrixRef& x_new) {
+std::optional<Stream::Bordered> Stream::border(const Buffers& buffers, Size kept, const MatrixRef& x_new) {
   Backend& backend = model_.backend();
   const Size q = x_new.rows();
   const View targets = buffers.targets.row_range(kept, q);
@@ -112,9 +112,14 @@ Factorisation Stream::border(const Buffers& buffers, Size kept, const MatrixRef&
   if (summary_.jitter > 0) backend.combine(summary_.jitter, {}, {}, 1, noise);
   const auto clear_corner = [&] { set(backend, buffers.factor.block(kept, kept, q, q), 0); };
   try {
-    const Factorisation result = border_factor(*model_.kernel, buffers.first(kept + q), noise, targets);
-    if (result.failed()) clear_corner();
-    return result;
+    const FactorViews all = buffers.first(kept + q);
+    const Factorisation corner = border_factor(*model_.kernel, all, noise, targets);
+    if (corner.failed()) {
+      clear_corner();
+      return std::nullopt;
+    }
+    const double trace = mean_diagonal_ * static_cast<double>(kept) + corner.trace();
+    return Bordered{trace, conditioning_of(*model_.kernel, all, noise, trace / corner.smallest_pivot())};
   } catch (...) {
     clear_corner();
     throw;
@@ -165,8 +170,8 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   new_residual_ = y_new.col(0) - new_residual_;
   Buffers& buffers = buffers_for(dropped, q);
   if (data_.rows() < kept + q) data_.conservativeResize(buffers.capacity(), Eigen::NoChange);
-  const Factorisation corner = border(buffers, kept, x_new);
-  if (corner.failed() || !commit(buffers, kept + q)) return false;
+  const std::optional<Bordered> bordered = border(buffers, kept, x_new);
+  if (!bordered || !commit(buffers, kept + q)) return false;
 
   erase_data(0, dropped, before);
   const Size d = model_.columns();
@@ -174,9 +179,8 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   data_.block(kept, d, q, 1) = y_new;
   data_.block(kept, d + 1, q, 1) = new_noise_;
   has_row_noise_ = has_row_noise_ || noise_new != nullptr;
-  const double trace = mean_diagonal_ * static_cast<double>(kept) + corner.trace();
-  mean_diagonal_ = trace / static_cast<double>(rows());
-  warn_of_conditioning(trace / corner.smallest_pivot(), model_.real(), summary_);
+  mean_diagonal_ = bordered->trace / static_cast<double>(rows());
+  warn_of_conditioning(bordered->conditioning, model_.real(), summary_);
   return true;
 }
 

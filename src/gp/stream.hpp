@@ -48,7 +48,12 @@ class Stream {
   void copy_rows(const FactorViews& from, const View& targets, const Buffers& to) const;
   void copy_without(const Buffers& from, Size rows, Size row, const Buffers& to) const;
   Buffers& buffers_for(Size dropped, Size added);
-  Factorisation border(const Buffers& buffers, Size kept, const MatrixRef& x_new);
+  struct Bordered {
+    double trace;
+    double conditioning;
+  };
+  // Empty if the new rows do not factorise.
+  std::optional<Bordered> border(const Buffers& buffers, Size kept, const MatrixRef& x_new);
   bool commit(Buffers& buffers, Size rows);
   void erase_data(Size first, Size count, Size rows);
   Posterior conditioned_on(const Matrix& data, bool has_row_noise) const;

@@ -88,6 +88,17 @@ TEST_P(Streams, AreUnchangedByWhatTheyRefuse) {
   expect_fresh(stream, gp, moved, moved, x);
 }
 
+TEST(Stream, WarnsOfBadConditioningButNotOfUnlikeUnits) {
+  const Matrix x = uniform(8, 1, 1);
+  const GP two(rbf({0.5}) * coregional({.rank = 0, .kappa = {1e18, 1}}), GaussianLikelihood({1e17, 0.1}));
+  OnlinePosterior unlike(two.condition(at_output(x, 0), x));
+  unlike.add(at_output(x, 1), x);
+  EXPECT_TRUE(unlike.summary().warnings.empty());
+  OnlinePosterior repeated(GP(rbf({0.05}), GaussianLikelihood(2e-14)).condition(x, x));
+  repeated.add(x, x);
+  EXPECT_TRUE(warns_of(repeated.summary(), "badly conditioned"));
+}
+
 TEST(Stream, RefitsFromItsCurrentParameters) {
   const Matrix x = uniform(60, 1, 1);
   const Vector y = wave(3 * x, 0.05);

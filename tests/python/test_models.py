@@ -97,9 +97,9 @@ def test_conjugate_gradients(model: krig.GP, posterior: krig.Posterior, x_test: 
     iterative = model.condition(posterior.x, posterior.y, options)
     assert iterative.summary.iterative.preconditioner_rank == 3
     assert_allclose(iterative.predict_mean(x_test), posterior.predict_mean(x_test), atol=1e-7)
-    cached = iterative.with_variance_cache(tolerance=0.5)
+    cached = iterative.with_variance_cache(tolerance=0.01)
     assert cached.summary.iterative.variance_cache_rank > 0
-    assert_allclose(cached.predict(x_test).variance, posterior.predict(x_test).variance, 0.5)
+    assert_allclose(cached.predict(x_test).variance, posterior.predict(x_test).variance, 0.01)
     assert abs(iterative.log_marginal_likelihood() - posterior.log_marginal_likelihood()) < (
         5 * iterative.log_marginal_likelihood_error()
     )
