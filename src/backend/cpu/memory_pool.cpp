@@ -57,7 +57,6 @@ void* MemoryPool::allocate(std::size_t bytes) {
     ++statistics_.system_allocations;
   }
   statistics_.in_use += bytes;
-  statistics_.peak = std::max(statistics_.peak, statistics_.in_use);
   ASAN_POISON_MEMORY_REGION(memory, capacity_of(size_class));
   ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
   return memory;
@@ -135,11 +134,6 @@ std::size_t MemoryPool::available() {
 MemoryPool::Statistics MemoryPool::statistics() {
   const std::lock_guard lock(mutex_);
   return statistics_;
-}
-
-void MemoryPool::reset_peak() {
-  const std::lock_guard lock(mutex_);
-  statistics_.peak = statistics_.in_use;
 }
 
 }  // namespace krig::detail

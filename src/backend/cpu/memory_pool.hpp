@@ -13,7 +13,6 @@ class MemoryPool {
  public:
   struct Statistics {
     std::size_t in_use = 0;
-    std::size_t peak = 0;  // Of in_use, since reset_peak()
     std::size_t idle = 0;
     std::size_t system_allocations = 0;
   };
@@ -27,7 +26,6 @@ class MemoryPool {
   std::size_t available();
   std::size_t idle_limit() const { return idle_limit_; }
   Statistics statistics();
-  void reset_peak();
 
  private:
   MemoryPool();
