@@ -79,16 +79,15 @@ def cg_accuracy(runner: Runner) -> str:
         "kin40k": "/n:8000/fit:2000/m:64",
     }.items():
         result = runner.krig(f"cg_accuracy/data:{data}{sizes}")
-        likelihood = f"{number(get(result, 'likelihood_error'), 2)} ± {number(get(result, 'standard_error'), 2)}"
+        likelihood = (
+            f"{number(get(result, 'likelihood_error'), 2)} ± {number(get(result, 'standard_error'), 2)}"
+        )
         rows.append(
             [
                 data,
                 *(count(result, counter) for counter in ("rows", "rank", "iterations")),
             ]
-            + [
-                small(result, counter)
-                for counter in ("mean_error", "mean_bound", "variance_error")
-            ]
+            + [small(result, counter) for counter in ("mean_error", "mean_bound", "variance_error")]
             + [likelihood]
         )
     header = [
@@ -167,11 +166,7 @@ def large_gpu(runner: Runner) -> str:
     rows = []
 
     def add(what: str, now: float, must: float, aim: float | None) -> None:
-        state = (
-            verdict(now, must, float("-inf") if aim is None else aim)
-            if runner.has_gpu
-            else AWAITS
-        )
+        state = verdict(now, must, float("-inf") if aim is None else aim) if runner.has_gpu else AWAITS
         rows.append(
             [
                 what,
@@ -185,14 +180,10 @@ def large_gpu(runner: Runner) -> str:
     for what, case, precision, must, aim in GPU_TARGETS:
         can_run = runner.has_gpu and (bool(runner.data) or case not in SCORE_TARGETS)
         result = (
-            runner.krig(case, device="cuda", threads=runner.cores, precision=precision)
-            if can_run
-            else {}
+            runner.krig(case, device="cuda", threads=runner.cores, precision=precision) if can_run else {}
         )
         add(f"{what}, ms", get(result), must, aim)
-        for score, limit in zip(
-            ("rmse", "nlpd"), SCORE_TARGETS.get(case, ()), strict=False
-        ):
+        for score, limit in zip(("rmse", "nlpd"), SCORE_TARGETS.get(case, ()), strict=False):
             add(
                 f"{what.split(',')[0]}, test {score.upper()}",
                 get(result, score),
