@@ -106,8 +106,8 @@ def cg_fit(runner: Runner) -> str:
     rows = []
     for data, sizes in {
         "airfoil": "",
-        "elevators": "/n:4000",
-        "kin40k": "/n:4000",
+        "elevators": "/n:8000",
+        "kin40k": "/n:8000",
     }.items():
         for solver in ("cholesky", "cg"):
             result = runner.krig(f"solver_fit/data:{data}{sizes}/solver:{solver}")
