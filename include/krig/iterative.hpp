@@ -15,7 +15,7 @@ struct IterativeOptions {
   /// The largest error of a mean, as a share of the targets' standard deviation; and of a covariance, as
   /// a share of the product of its two standard deviations.
   double tolerance = 1e-3;
-  /// The largest error of a variance, as a share of it. The error is never an underestimate.
+  /// The largest error of a variance, as a share of it. Without a trend it errs only upwards.
   double variance_tolerance = 1e-2;
   /// If positive, conditioning stops at this relative residual instead of at `tolerance`.
   double residual_tolerance = 0;

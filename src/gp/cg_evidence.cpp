@@ -1,7 +1,7 @@
 // The marginal likelihood by conjugate gradients. With probes z from N(0, P), its derivative by K is
-// estimated as ½(ααᵀ − the mean of A⁻¹z (P⁻¹z)ᵀ).
+// estimated as ½(ααᵀ − the mean of A⁻¹z (P⁻¹z)ᵀ), and a trend adds ½ Q Qᵀ.
 
-#include "gp/cg_problem.hpp"
+#include "gp/cg_trend.hpp"
 #include "gp/methods.hpp"
 #include "krig/errors.hpp"
 
@@ -66,6 +66,7 @@ class CgEvidence : public EvidenceFunction {
  private:
   // Smaller gains in the log likelihood are less than what the probes' noise costs.
   static constexpr double kLeastGain = 0.1;
+  static constexpr double kTrendTolerance = 1e-3;
 
   // A trial point where the solve fails is one to step back from.
   static double value_or_infinity(const Differentiable& function, const Vector& point, Vector& gradient) {
@@ -76,14 +77,33 @@ class CgEvidence : public EvidenceFunction {
     }
   }
 
-  // Returns false where rounding stops the solve, which jitter can cure as it does for Cholesky.
+  // False where rounding stopped the solve, which jitter can cure as it does for Cholesky.
+  static bool is_solved(const CgResult& result) {
+    if (result.hit_limit) result.require("the log likelihood");
+    return result.converged();
+  }
+
+  std::optional<CgTrend> next_trend(const CgProblem& cg) {
+    try {
+      CgResult shortfall;
+      CgTrend trend = solve_trend(cg, solved_basis_, kTrendTolerance, shortfall);
+      if (!is_solved(shortfall)) return {};
+      solved_basis_ = trend.solved;
+      return trend;
+    } catch (const NotPositiveDefinite&) {
+      return {};
+    }
+  }
+
   bool estimate(const CgProblem& cg, Evidence& out) {
+    const std::optional<CgTrend> trend = next_trend(cg);
+    if (!trend) return false;
     const KernelSystem& system = cg.system();
     const RowSplit& rows = cg.rows();
     const Size probes = normal_.cols();
     const double scale = residual_scale(problem_);
-    const DeviceMatrix b = cg.right_sides(scale, normal_);
-    const DeviceMatrix left(backend_, Real::f64, b.rows, b.cols);
+    const DeviceMatrix b = cg.right_sides(trend->residual, scale, normal_);
+    const DeviceMatrix left(backend_, Real::f64, b.rows, b.cols + solved_basis_.cols());
     const Size warm = alpha_.cols;
     backend_.combine(1 / scale, alpha_, {}, 0, left.col_range(0, warm));
     const auto goal = [&](Size j, const CgState& state) {
@@ -91,26 +111,29 @@ class CgEvidence : public EvidenceFunction {
       return miss_ratio(state.preconditioned,
                         std::max(std::min(0.01 / scale / scale, 1e-6 * state.energy), 1e-12 * state.energy));
     };
-    const CgResult result = system.solve(b, left,
+    const CgResult result = system.solve(b, left.col_range(0, b.cols),
                                          {.goal = goal,
                                           .warm_columns = warm,
                                           .lanczos_columns = probes,
                                           .progress = borrowed(problem_.options.progress)});
-    if (!result.converged() && !result.hit_limit) return false;
-    result.require("the log likelihood");
-    const Estimate evidence = cg.log_evidence(result, scale);
+    if (!is_solved(result)) return false;
+    const Estimate evidence = cg.log_evidence(result, scale, trend->log_evidence_share);
     out.value = evidence.value;
     error_ = evidence.error;
 
-    // left = [α, A⁻¹z] and right = ½[α, −P⁻¹z / probes], with each probe scaled to its expected length.
+    // left = [α, A⁻¹z, Q] and right = ½[α, −P⁻¹z / probes, Q], with each probe scaled to its expected length.
     backend_.combine(scale, left.col_range(0, 1), {}, 0, left.col_range(0, 1));
     alpha_ = cloned(backend_, left.col_range(0, 1));
-    const DeviceMatrix right(backend_, Real::f64, b.rows, b.cols);
-    system.preconditioner().solve(b, right);
-    Vector factors = -0.5 * static_cast<double>(problem_.rows()) / static_cast<double>(probes) *
-                     rows.column_dots({{b, right}}).cwiseInverse();
-    factors(0) = 0.5;
-    copy(backend_, alpha_, right.col_range(0, 1));
+    if (left.cols > b.cols) {
+      copy(backend_, rows.share_of(trend->on_device(problem_).directions),
+           left.col_range(b.cols, left.cols - b.cols));
+    }
+    const DeviceMatrix right = cloned(backend_, left);
+    const View random = b.col_range(1, probes);
+    system.preconditioner().solve(random, right.col_range(1, probes));
+    Vector factors = Vector::Constant(right.cols, 0.5);
+    factors.segment(1, probes) = -0.5 * static_cast<double>(problem_.rows()) / static_cast<double>(probes) *
+                                 rows.column_dots({{random, right.col_range(1, probes)}}).cwiseInverse();
     backend_.combine(1, right, uploaded(backend_, Real::f64, view_of(factors)).t(), 0, right);
 
     const DeviceKernel& kernel = problem_.kernel();
@@ -124,7 +147,8 @@ class CgEvidence : public EvidenceFunction {
     out.by_kernel.resize(kernel.lowered().parameter_count());
     kernel.lowered().parameter_gradient(span_of(host_sums), span_of(out.by_kernel));
     backend_.combine(1, left, right, 0, right);
-    out.by_noise = rows.gather_to_host(product(backend_, right, filled(backend_, Real::f64, b.cols, 1, 1)));
+    out.by_noise =
+        rows.gather_to_host(product(backend_, right, filled(backend_, Real::f64, right.cols, 1, 1)));
     out.by_mean = rows.gather_to_host(alpha_);
     return true;
   }
@@ -133,8 +157,10 @@ class CgEvidence : public EvidenceFunction {
   Backend& backend_;
   std::vector<Size> pivots_;
   Matrix normal_;
-  DeviceMatrix alpha_;  // The last solution, from which the next solve starts
-  double error_ = 0;    // The last value's standard error
+  // The last solutions, from which the next solves start.
+  DeviceMatrix alpha_;
+  Matrix solved_basis_;
+  double error_ = 0;  // The last value's standard error
 };
 
 }  // namespace

@@ -53,18 +53,19 @@ DeviceMatrix CgProblem::cross(const View& points) const {
   return problem_.kernel().matrix(rows().share_of(features_), points);
 }
 
-DeviceMatrix CgProblem::right_sides(double scale, const Matrix& normal) const {
+DeviceMatrix CgProblem::right_sides(const Vector& residual, double scale, const Matrix& normal) const {
   DeviceMatrix result(backend(), Real::f64, rows().count(), 1 + normal.cols());
-  backend().upload(rows().share_of(view_of(Vector(problem_.residual / scale))), result.col_range(0, 1));
+  backend().upload(rows().share_of(view_of(Vector(residual / scale))), result.col_range(0, 1));
   if (normal.cols() > 0)
     copy(backend(), system_.preconditioner().correlate(normal), result.col_range(1, normal.cols()));
   return result;
 }
 
-Estimate CgProblem::log_evidence(const CgResult& result, double scale) const {
+Estimate CgProblem::log_evidence(const CgResult& result, double scale, double trend_share) const {
   const Estimate determinant = system_.log_determinant(result);
   const CgState& targets = result.columns[0].state;
-  return {gaussian_log_evidence(scale * (scale * targets.energy), determinant.value, problem_.rows()),
+  return {gaussian_log_evidence(scale * (scale * targets.energy), determinant.value, problem_.rows()) +
+              trend_share,
           0.5 * std::hypot(determinant.error, scale * (scale * targets.error))};
 }
 
@@ -105,9 +106,7 @@ Vector CgProblem::variances(const MatrixRef& x, double tolerance) const {
 // The covariance of a and b is off by w_aᵀr_b, for the exact weights w_a, and w_aᵀD w_a is at most a's
 // variance.
 DeviceMatrix CgProblem::weights_of(const MatrixRef& x) const {
-  const IterativeOptions& options = system_.options();
-  // Fantasies and slopes magnify the error, so it has a digit to spare.
-  const double tolerance = 0.1 * std::min(options.tolerance, options.variance_tolerance);
+  const double tolerance = strict_tolerance(system_.options());
   DeviceMatrix result(backend(), problem_.real(), problem_.rows(), x.rows());
   solve_for_points(
       x,
@@ -119,6 +118,10 @@ DeviceMatrix CgProblem::weights_of(const MatrixRef& x) const {
         copy(backend(), rows().gather(weights, storage), result.col_range(first, weights.cols));
       });
   return result;
+}
+
+double strict_tolerance(const IterativeOptions& options) {
+  return 0.1 * std::min(options.tolerance, options.variance_tolerance);
 }
 
 double mean_prior_variance(const Problem& problem) {

@@ -23,9 +23,9 @@ class CgProblem {
   DeviceMatrix cross(const View& points) const;
 
   // [residual / scale, probes], with the probes only if `normal` has columns.
-  DeviceMatrix right_sides(double scale, const Matrix& normal) const;
-  // The log evidence from the solve of those.
-  Estimate log_evidence(const CgResult& result, double scale) const;
+  DeviceMatrix right_sides(const Vector& residual, double scale, const Matrix& normal) const;
+  // The log evidence from the solve of those, with a trend's share of it.
+  Estimate log_evidence(const CgResult& result, double scale, double trend_share) const;
 
   // Latent variances at most `tolerance` of themselves too large. Throws NotConverged.
   Vector variances(const MatrixRef& x, double tolerance) const;
@@ -49,6 +49,8 @@ class CgProblem {
 inline ProgressCallback borrowed(const ProgressCallback& progress) {
   return progress ? ProgressCallback(std::cref(progress)) : nullptr;
 }
+// For solves whose error fantasies and slopes magnify: the smaller tolerance, with a digit to spare.
+double strict_tolerance(const IterativeOptions& options);
 double mean_prior_variance(const Problem& problem);
 // The iteration's bounds rest on positive noise. This is Cholesky's first jitter where a noise is 0, and
 // otherwise what raises the least noise to a hundredth of that.

@@ -23,12 +23,9 @@ Solver choose_solver(const Problem& problem, bool for_fit, bool has_saved_solve)
     throw Unsupported("the " + to_string(method) + " method needs the cholesky solver, not " +
                       to_string(asked));
   }
-  if (has_trend && asked == Solver::cg) {
-    throw Unsupported("a linear or quadratic mean needs the cholesky or kronecker solver, not cg");
-  }
   if (asked != Solver::automatic) return asked;
   if (prefers_kronecker(problem)) return Solver::kronecker;
-  return !has_trend && (has_saved_solve || prefers_cg(problem, for_fit)) ? Solver::cg : Solver::cholesky;
+  return has_saved_solve || prefers_cg(problem, for_fit) ? Solver::cg : Solver::cholesky;
 }
 
 InferencePtr infer(const Problem& problem, Solver solver, const Vector& saved, Summary& summary) {

@@ -25,7 +25,7 @@ Probe Predictor::probe(const MatrixRef& x) const {
   return result;
 }
 
-// left = [V; ρ] and right = [V; −ρ].
+// left = [V; ρ] and right = [M V; −ρ].
 void Predictor::add_trend_rows(Probe& probe, const Matrix& basis) const {
   const Trend& trend = *inference_.trend();
   const Size rows = probe.left.rows;
@@ -34,9 +34,11 @@ void Predictor::add_trend_rows(Probe& probe, const Matrix& basis) const {
   copy(backend_, probe.left, left.row_range(0, rows));
   backend_.upload(view_of(Matrix(trend.inverse_root.lazyProduct(basis.transpose()))), rho);
   backend_.gemm(-1, trend.directions.t(), probe.left, 1, rho);
-  probe.weighted = cloned(backend_, left);
-  backend_.combine(-1, rho, {}, 0, probe.weighted.row_range(rows, rho.rows));
+  DeviceMatrix right(backend_, left.real, left.rows, left.cols);
+  copy(backend_, probe.right(), right.row_range(0, rows));
+  backend_.combine(-1, rho, {}, 0, right.row_range(rows, rho.rows));
   probe.left = std::move(left);
+  probe.weighted = std::move(right);
 }
 
 Vector Predictor::known_mean(const MatrixRef& x) const {

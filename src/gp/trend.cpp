@@ -19,19 +19,22 @@ DeviceMatrix uploaded_targets(const BoundModel& model, const MatrixRef& x, const
   return targets;
 }
 
-Trend::Trend(const BoundModel& model, const View& whitened) {
+Trend::Trend(const BoundModel& model, const View& whitened, const View& weighted) {
   Backend& backend = model.backend();
   const Size count = whitened.cols - 1;
   const DeviceMatrix all = converted(backend, Real::f64, whitened);
   const View basis = all.col_range(1, count);
-  const DeviceMatrix root = product(backend, basis.t(), basis);
+  const DeviceMatrix root = product(backend, basis.t(), weighted.empty() ? basis : weighted);
+  if (!weighted.empty()) backend.gemm(0.5, weighted.t(), basis, 0.5, root);
   const DeviceMatrix report(backend, Real::f64, kReportRows);
   queue_cholesky(backend, root, report);
   backend.invert_triangular(root);
   const DeviceMatrix orthonormal = product(backend, basis, root.t());
-  const DeviceMatrix shares = product(backend, orthonormal.t(), all.col_range(0, 1));
+  directions = weighted.empty() ? converted(backend, whitened.real, orthonormal)
+                                : product(backend, weighted, root.t());
+  const DeviceMatrix shares =
+      product(backend, (weighted.empty() ? orthonormal : directions).t(), all.col_range(0, 1));
   backend.gemm(-1, orthonormal, shares, 1, all.col_range(0, 1));
-  directions = converted(backend, whitened.real, orthonormal);
   remainder = converted(backend, whitened.real, all.col_range(0, 1));
 
   Factorisation factorisation;

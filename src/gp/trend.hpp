@@ -15,9 +15,10 @@ void upload_targets(const BoundModel& model, const MatrixRef& x, const MatrixRef
 class Trend {
  public:
   // whitened = L⁻¹[residual, H]. It waits, and throws NotPositiveDefinite if R does not exist.
-  Trend(const BoundModel& model, const View& whitened);
+  // An iterative solver, which whitens nothing, gives [residual, H] and weighted = K⁻¹H in float64.
+  Trend(const BoundModel& model, const View& whitened, const View& weighted = {});
 
-  DeviceMatrix directions;  // Q = L⁻¹H R⁻ᵀ, n × p and orthonormal
+  DeviceMatrix directions;  // Q = L⁻¹H R⁻ᵀ, n × p and orthonormal; or K⁻¹H R⁻ᵀ
   DeviceMatrix remainder;   // L⁻¹(residual − H coefficients)
   Matrix inverse_root;      // R⁻¹
   Vector coefficients;

@@ -86,6 +86,8 @@ TEST(SamplePaths, ServeEachMethodOfInference) {
       {"trend", ExactGP(kernel, GaussianLikelihood(0.2), Mean::linear()).condition(x, y)},
       {"row noise", ExactGP(kernel, GaussianLikelihood::per_row(x.col(1))).condition(x, y)},
       {"cg", gp.condition(x, y, {.solver = Solver::cg})},
+      {"cg with a trend",
+       ExactGP(kernel, GaussianLikelihood(0.2), Mean::linear()).condition(x, y, {.solver = Solver::cg})},
       {"kronecker", gp.condition(x, y, {.solver = Solver::kronecker})},
       {"sgpr", SparseGP(kernel, GaussianLikelihood(0.2), unit_points(3, 2, 2)).condition(x, y)},
       {"laplace", GP(kernel, PoissonLikelihood()).condition(x, Vector{{0, 3, 1, 7, 2, 4}})}};

@@ -73,6 +73,18 @@ TEST_F(Ranks, ServeUpdatesFantasiesCachesAndFiles) {
             1e-9);
 }
 
+TEST_F(Ranks, ShareATrend) {
+  const ExactGP gp(readings_model().kernel(), GaussianLikelihood(0.01), Mean::quadratic());
+  const Prediction exact = gp.condition(data.x, data.y, by_cholesky()).predict(points);
+  const Posterior shared = gp.condition(data.x, data.y, split);
+  for (const Posterior& posterior : {shared, from_bytes(to_bytes(shared), split)}) {
+    EXPECT_LT(largest_gap(posterior.predict(points).mean, exact.mean), 1e-8);
+    EXPECT_LT(largest_gap(posterior.predict(points).variance, exact.variance), 1e-8);
+  }
+  const double alone_slope = gp.condition(data.x, data.y, alone).log_marginal_likelihood_gradient()[0].value;
+  EXPECT_NEAR(shared.log_marginal_likelihood_gradient()[0].value, alone_slope, 1e-3 * std::abs(alone_slope));
+}
+
 TEST_F(Ranks, MayOutnumberTheRows) {
   const auto predict = [&](const Options& options) {
     return readings_model().condition(data.x.topRows(1), data.y.head(1), options).predict(points);
