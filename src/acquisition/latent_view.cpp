@@ -2,15 +2,13 @@
 
 #include "acquisition/criterion.hpp"
 #include "gp/fantasy/fantasy_state.hpp"
+#include "operators/kernel_operator.hpp"
 
 namespace krig::detail {
 
 LatentView::LatentView(Posterior posterior, const MatrixRef& typical) : posterior_(std::move(posterior)) {
   const DeviceKernel& kernel = *model_of(posterior_).kernel;
-  const DeviceMatrix on_device(kernel.backend(), kernel.real(), typical.rows());
-  kernel.diagonal(kernel.embed(view_of(typical)), on_device);
-  Vector prior(typical.rows());
-  download(kernel.backend(), {{on_device, view_of(prior)}});
+  const Vector prior = kernel_diagonal(kernel, kernel.embed(view_of(typical)));
   least_variance_ = std::max(epsilon_of(kernel.real()) * prior.mean(), 1e-200);
 }
 

@@ -7,6 +7,7 @@
 #include "acquisition/prior_path.hpp"
 #include "gp/predictor.hpp"
 #include "gp/trend.hpp"
+#include "operators/matrices.hpp"
 #include "solvers/eigen.hpp"
 
 namespace krig {

@@ -27,8 +27,8 @@ void DeviceKernel::set_parameters(std::span<const double> values) {
   backend_->upload(lowered_.block(), block_);
 }
 
-DeviceMatrix DeviceKernel::embed(const View& x) const {
-  DeviceMatrix features(*backend_, real_, x.rows, feature_count());
+DeviceMatrix DeviceKernel::embed(const View& x, Real real) const {
+  DeviceMatrix features(*backend_, real, x.rows, feature_count());
   embed(x, features);
   return features;
 }

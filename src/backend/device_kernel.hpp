@@ -20,8 +20,9 @@ class DeviceKernel {
   const LoweredKernel& lowered() const { return lowered_; }
   Size feature_count() const { return lowered_.feature_count(); }
 
-  // The features of points in host memory.
-  DeviceMatrix embed(const View& x) const;
+  // The features of points in host memory, in the kernel's precision or in another.
+  DeviceMatrix embed(const View& x) const { return embed(x, real_); }
+  DeviceMatrix embed(const View& x, Real real) const;
   void embed(const View& x, const View& features) const;
 
   void fill(const View& a, const View& b, const View& out) const;

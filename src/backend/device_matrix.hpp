@@ -74,5 +74,10 @@ inline DeviceMatrix product(Backend& backend, const View& a, const View& b) {
   backend.gemm(1, a, b, 0, result);
   return result;
 }
+inline DeviceMatrix triangular_product(Backend& backend, const View& triangle, const View& v) {
+  DeviceMatrix result(backend, v.real, v.rows, v.cols);
+  backend.multiply_triangular(triangle, v, result);
+  return result;
+}
 
 }  // namespace krig::detail

@@ -4,6 +4,7 @@
 #include "gp/cg_trend.hpp"
 #include "gp/methods.hpp"
 #include "krig/errors.hpp"
+#include "operators/matrices.hpp"
 
 namespace krig::detail {
 namespace {
@@ -134,18 +135,15 @@ class CgEvidence : public EvidenceFunction {
     Vector factors = Vector::Constant(right.cols, 0.5);
     factors.segment(1, probes) = -0.5 * static_cast<double>(problem_.rows()) / static_cast<double>(probes) *
                                  rows.column_dots({{random, right.col_range(1, probes)}}).cwiseInverse();
-    backend_.combine(1, right, uploaded(backend_, Real::f64, view_of(factors)).t(), 0, right);
+    add_scaled_columns(backend_, right, factors, 0, right);
 
     const DeviceKernel& kernel = problem_.kernel();
     const DeviceMatrix sums = kernel.new_sums();
     DeviceMatrix storage;
     kernel.contract_parameters(rows.share_of(cg.features()), cg.features(),
                                {.u = left, .v = rows.gather(right, storage)}, Pairs::all, sums);
-    Matrix host_sums(sums.rows, 1);
-    download(backend_, {{sums, view_of(host_sums)}});
-    rows.sum(host_sums);
-    out.by_kernel.resize(kernel.lowered().parameter_count());
-    kernel.lowered().parameter_gradient(span_of(host_sums), span_of(out.by_kernel));
+    rows.sum(sums);
+    out.by_kernel = parameter_gradient(kernel, sums);
     backend_.combine(1, left, right, 0, right);
     out.by_noise =
         rows.gather_to_host(product(backend_, right, filled(backend_, Real::f64, right.cols, 1, 1)));

@@ -42,7 +42,7 @@ class CgInference : public Inference {
   View weights() const override { return solved_.col_range(0, 1); }
   const Trend* trend() const override { return trend_ ? &*trend_ : nullptr; }
 
-  // Its columns are unit vectors, whose solutions are wanted to a share of their own entries.
+  // For leave-one-out and sample paths. Each column is solved to a share of its own size in A's norm.
   DeviceMatrix weigh(const View& v) const override {
     return together([&] {
       const KernelSystem& system = cg_->system();

@@ -9,9 +9,7 @@ namespace krig::detail {
 namespace {
 
 DeviceMatrix wide_features(const Problem& problem, const MatrixRef& x) {
-  DeviceMatrix features(problem.backend(), Real::f64, x.rows(), problem.kernel().feature_count());
-  problem.kernel().embed(view_of(x), features);
-  return features;
+  return problem.kernel().embed(view_of(x), Real::f64);
 }
 
 // An FNV-1a hash over whole numbers, cut to what a double holds.

@@ -6,20 +6,16 @@
 namespace krig::detail {
 namespace {
 
-DeviceMatrix wide(const Problem& problem, const MatrixRef& host) {
-  return uploaded(problem.backend(), Real::f64, view_of(host));
-}
-
 Trend trend_from(const Problem& problem, const Matrix& solved) {
   const DeviceMatrix targets(problem.backend(), Real::f64, problem.rows(), 1 + solved.cols());
   upload_targets(problem.model, problem.x, problem.residual, targets);
-  return {problem.model, targets, wide(problem, solved)};
+  return {problem.model, targets, uploaded_doubles(problem.backend(), solved)};
 }
 
 // H R⁻ᵀ
 DeviceMatrix whitened_basis(const Problem& problem, const Trend& trend) {
-  return product(problem.backend(), wide(problem, problem.model.mean.basis(problem.x)),
-                 wide(problem, trend.inverse_root).t());
+  return product(problem.backend(), uploaded_doubles(problem.backend(), problem.model.mean.basis(problem.x)),
+                 uploaded_doubles(problem.backend(), trend.inverse_root).t());
 }
 
 Matrix preconditioned_basis(const CgProblem& cg, const ProgressCallback& progress) {
@@ -53,7 +49,7 @@ double refine(const CgProblem& cg, Matrix& solved, bool is_warm, double toleranc
     if (!result.converged() && !shortfall.hit_limit) shortfall = std::move(result);
   }
   // U = Q Rᵀ
-  const DeviceMatrix root = wide(problem, trend.inverse_root);
+  const DeviceMatrix root = uploaded_doubles(problem.backend(), trend.inverse_root);
   cg.backend().invert_triangular(root);
   solved = downloaded(cg.backend(), product(cg.backend(), trend.directions, root.t()));
   return std::sqrt(squared_error);

@@ -108,18 +108,14 @@ const DeviceMatrix& CholeskyInference::inverse() const {
   });
 }
 
-void CholeskyInference::multiply_by(const View& triangle, DeviceMatrix& v) const {
-  DeviceMatrix result(backend_, v.real, v.rows, v.cols);
-  backend_.multiply_triangular(triangle, v, result);
-  v = std::move(result);
-}
-
 void CholeskyInference::whiten(DeviceMatrix& v) const {
-  uses_inverse_ ? multiply_by(inverse(), v) : FactorInference::whiten(v);
+  if (!uses_inverse_) return FactorInference::whiten(v);
+  v = triangular_product(backend_, inverse(), v);
 }
 
 void CholeskyInference::unwhiten(DeviceMatrix& v) const {
-  uses_inverse_ ? multiply_by(inverse().t(), v) : FactorInference::unwhiten(v);
+  if (!uses_inverse_) return FactorInference::unwhiten(v);
+  v = triangular_product(backend_, inverse().t(), v);
 }
 
 // The inverse of [L 0; Bᵀ R] is [W 0; R⁻¹[−BᵀW I]].

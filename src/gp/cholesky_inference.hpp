@@ -63,7 +63,6 @@ class CholeskyInference : public FactorInference {
 
  private:
   const DeviceMatrix& inverse() const;
-  void multiply_by(const View& triangle, DeviceMatrix& v) const;
   DeviceMatrix bordered_inverse(const View& larger_factor) const;
 
   DeviceMatrix factor_;

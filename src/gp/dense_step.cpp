@@ -30,12 +30,6 @@ void DenseStep::factorise(const MatrixRef& noise, double jitter) {
   queue_cholesky(backend_, matrix_, report_);
 }
 
-DeviceMatrix DenseStep::multiplied(const View& triangle, const View& v) const {
-  DeviceMatrix result(backend_, v.real, v.rows, v.cols);
-  backend_.multiply_triangular(triangle, v, result);
-  return result;
-}
-
 void DenseStep::contract_with_inverse(const View& u, const View& v) {
   const auto contract = [&](Size lane, Size first, const View& panel) {
     const Weights weights{panel, -1, u.row_range(0, panel.rows), v.row_range(first, panel.cols)};

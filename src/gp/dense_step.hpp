@@ -17,8 +17,8 @@ class DenseStep {
   const View& matrix() const { return matrix_; }
   DeviceMatrix& storage() { return matrix_; }
   // W v and Wᵀ v.
-  DeviceMatrix times(const View& v) const { return multiplied(matrix_, v); }
-  DeviceMatrix transposed_times(const View& v) const { return multiplied(matrix_.t(), v); }
+  DeviceMatrix times(const View& v) const { return triangular_product(backend_, matrix_, v); }
+  DeviceMatrix transposed_times(const View& v) const { return triangular_product(backend_, matrix_.t(), v); }
 
   // Contracts the kernel's derivatives with ½(U Vᵀ − WᵀW), where U Vᵀ is symmetric.
   void contract_with_inverse(const View& u, const View& v);
@@ -31,8 +31,6 @@ class DenseStep {
   Factorisation finish(Vector* by_kernel, std::initializer_list<Transfer> others = {});
 
  private:
-  DeviceMatrix multiplied(const View& triangle, const View& v) const;
-
   const Problem& problem_;
   Backend& backend_;
   DeviceMatrix matrix_;

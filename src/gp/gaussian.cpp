@@ -36,8 +36,8 @@ CentredSamples centre_samples(const MatrixRef& samples) {
 // V diag(weights) Vᵀ over the leading eigenvectors.
 Matrix rebuild_symmetric(Backend& backend, const Spectrum& spectrum, const Vector& weights) {
   const View kept = spectrum.leading(weights.size());
-  Matrix result = symmetric_part(
-      downloaded_doubles(backend, product(backend, scaled_columns(backend, kept, weights), kept.t())));
+  Matrix result =
+      symmetric_part(downloaded(backend, product(backend, scaled_columns(backend, kept, weights), kept.t())));
   check_result(result);
   return result;
 }
@@ -72,7 +72,7 @@ Gaussian Gaussian::from_samples(const MatrixRef& samples, const Options& options
     const CentredSamples centred = centre_samples(samples);
     Backend& backend = dense_backend(options, samples.rows());
     const DeviceMatrix offsets = uploaded_doubles(backend, centred.offsets);
-    Matrix covariance = downloaded_doubles(backend, product(backend, offsets, offsets.t()));
+    Matrix covariance = downloaded(backend, product(backend, offsets, offsets.t()));
     covariance /= static_cast<double>(samples.cols() - 1);
     check_result(covariance);
     return Gaussian(centred.mean, covariance, options);
@@ -102,7 +102,7 @@ Matrix Gaussian::sample(Index count, std::uint64_t seed) const {
     Backend& backend = *factor.backend;
     DeviceMatrix normals = uploaded_doubles(backend, Random(seed).normal(size(), count));
     if (factor.rotation.rows > 0) normals = product(backend, factor.rotation.t(), normals);
-    Matrix samples = downloaded_doubles(backend, product(backend, factor.root, normals));
+    Matrix samples = downloaded(backend, product(backend, factor.root, normals));
     samples.colwise() += mean_;
     return samples;
   });
@@ -131,7 +131,7 @@ Matrix gradient_by_samples(const MatrixRef& samples, const GaussianLoss& loss, c
     Backend& backend = dense_backend(options, m);
     const DeviceMatrix weights = uploaded_doubles(backend, symmetric_part(loss.covariance_gradient));
     Matrix gradient =
-        downloaded_doubles(backend, product(backend, weights, uploaded_doubles(backend, centred.offsets)));
+        downloaded(backend, product(backend, weights, uploaded_doubles(backend, centred.offsets)));
     gradient *= 2 / (count - 1);
     gradient.colwise() += loss.mean_gradient / count;
     check_result(gradient);

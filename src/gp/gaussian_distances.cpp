@@ -53,7 +53,7 @@ GaussianLoss optimal_transport(const Gaussian& p, const Gaussian& q, bool with_g
   const double reach = std::sqrt(p.covariance().trace()) * std::sqrt(q.covariance().trace());
   DeviceMatrix joined = filled(backend, Real::f64, a.cols + b.cols, a.cols + b.cols, 0);
   if (a.cols > 0 && b.cols > 0) {
-    check_result(Matrix::Constant(1, 1, reach));
+    checked_result(reach);
     backend.gemm(1, b.t(), a, 0, joined.block(a.cols, 0, b.cols, a.cols));
   }
   const Spectrum spectrum = decompose_symmetric(backend, std::move(joined));
@@ -72,13 +72,13 @@ GaussianLoss optimal_transport(const Gaussian& p, const Gaussian& q, bool with_g
       shift.squaredNorm() + unmatched_variance(backend, a, from, v) + unmatched_variance(backend, b, to, u);
   add(backend, -1, to, from);
   loss.value += squared_column_norms(backend, from).sum();
-  check_result(Matrix::Constant(1, 1, loss.value));
+  checked_result(loss.value);
   if (!with_gradient) return loss;
 
   // ∂/∂P = I − T, for the transport map T = B U Σ⁻¹ Uᵀ Bᵀ.
   const DeviceMatrix weighted = scaled_columns(backend, to, spectrum.values.tail(pairs).cwiseInverse());
   loss.mean_gradient = 2 * shift;
-  loss.covariance_gradient = -symmetric_part(downloaded_doubles(backend, product(backend, weighted, to.t())));
+  loss.covariance_gradient = -symmetric_part(downloaded(backend, product(backend, weighted, to.t())));
   loss.covariance_gradient.diagonal().array() += 1;
   check_result(loss.covariance_gradient);
   return loss;

@@ -45,10 +45,7 @@ double log_gram_determinant(Matrix a) {
 std::optional<GaussianFactor> regular_factor(Backend& backend, const Matrix& covariance) {
   const Size m = covariance.rows();
   DeviceMatrix root = uploaded_doubles(backend, covariance);
-  const DeviceMatrix report(backend, Real::f64, kReportRows);
-  queue_cholesky(backend, root, report);
-  Factorisation factorisation;
-  download(backend, {{report, factorisation.host()}});
+  const Factorisation factorisation = try_cholesky(backend, root);
   if (factorisation.failed()) return std::nullopt;
 
   const DeviceMatrix inverse = cloned(backend, root);
@@ -92,9 +89,9 @@ GaussianFactor spectral_factor(Backend& backend, const Spectrum& spectrum, const
   for (const double spread : span_of(spreads)) factor.log_determinant += 2 * std::log(spread);
   if ((scales.array() == 1).all()) return factor;
   if (2 * rank <= m) {
-    factor.log_determinant += log_gram_determinant(downloaded_doubles(backend, spanning));
+    factor.log_determinant += log_gram_determinant(downloaded(backend, spanning));
   } else {
-    factor.log_determinant += log_gram_determinant(downloaded_doubles(backend, factor.normals));
+    factor.log_determinant += log_gram_determinant(downloaded(backend, factor.normals));
     for (const double scale : span_of(scales)) factor.log_determinant += 2 * std::log(scale);
   }
   return factor;
@@ -106,10 +103,10 @@ Vector GaussianFactor::squared_lengths(const View& offsets, const MatrixRef& mag
   Vector lengths = squared_column_norms(*backend, product(*backend, whitening.t(), offsets));
   check_result(lengths);
   if (normals.cols == 0) return lengths;
-  const Matrix departures = downloaded_doubles(*backend, product(*backend, normals.t(), offsets));
-  const DeviceMatrix absolute = uploaded_doubles(*backend, downloaded_doubles(*backend, normals).cwiseAbs());
+  const Matrix departures = downloaded(*backend, product(*backend, normals.t(), offsets));
+  const DeviceMatrix absolute = uploaded_doubles(*backend, downloaded(*backend, normals).cwiseAbs());
   const Matrix sizes =
-      downloaded_doubles(*backend, product(*backend, absolute.t(), uploaded_doubles(*backend, magnitudes)));
+      downloaded(*backend, product(*backend, absolute.t(), uploaded_doubles(*backend, magnitudes)));
   for (Index j = 0; j < lengths.size(); ++j) {
     for (Index i = 0; i < normals.cols; ++i) {
       if (std::abs(departures(i, j)) > 10 * hidden_spread + kSupportRounding * sizes(i, j)) {
@@ -156,20 +153,10 @@ Backend& dense_backend(const Options& options, Size rows) {
   return *select_backend(options.device, options.threads, rows).backend;
 }
 
-DeviceMatrix uploaded_doubles(Backend& backend, const MatrixRef& host) {
-  return uploaded(backend, Real::f64, view_of(host));
-}
-
-Matrix downloaded_doubles(Backend& backend, const View& device) {
-  Matrix host(device.rows, device.cols);
-  download(backend, {{device, view_of(host)}});
-  return host;
-}
-
 Vector squared_column_norms(Backend& backend, const View& a) {
   const DeviceMatrix norms(backend, Real::f64, a.cols);
   backend.column_dots(1, a, a, 0, norms);
-  return downloaded_doubles(backend, norms);
+  return downloaded(backend, norms);
 }
 
 Matrix symmetric_part(const MatrixRef& matrix) { return 0.5 * matrix + 0.5 * matrix.transpose(); }

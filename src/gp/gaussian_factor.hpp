@@ -5,6 +5,7 @@
 #include "backend/device_matrix.hpp"
 #include "core/lazy.hpp"
 #include "krig/gaussian.hpp"
+#include "operators/matrices.hpp"
 #include "solvers/eigen.hpp"
 
 namespace krig::detail {
@@ -37,8 +38,6 @@ GaussianFactor factorise_gaussian(Backend& backend, const Gaussian& gaussian);
 const GaussianFactor& factor_of(const Gaussian& gaussian);
 
 Backend& dense_backend(const Options& options, Size rows);
-DeviceMatrix uploaded_doubles(Backend& backend, const MatrixRef& host);
-Matrix downloaded_doubles(Backend& backend, const View& device);
 // Σ_i a_ij² for each column j.
 Vector squared_column_norms(Backend& backend, const View& a);
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "operators/matrices.hpp"
+#include "operators/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {
@@ -159,11 +159,9 @@ Grid grid_of(const Problem& problem, std::vector<ColumnBlock> blocks) {
   for (ColumnBlock& block : blocks) {
     grid.axes.push_back({std::move(block.columns), std::move(block.levels.first_rows)});
   }
-  const DeviceMatrix variances(problem.backend(), problem.real(), problem.rows());
-  problem.kernel().diagonal(problem.features, variances);
-  const Vector host = downloaded(problem.backend(), variances);
-  if (host.maxCoeff(&grid.reference) == 0) return {.obstacle = "the kernel is 0 at every row"};
-  grid.signal_to_noise = host.cwiseQuotient(problem.noise).sum();
+  const Vector variances = kernel_diagonal(problem.kernel(), problem.features);
+  if (variances.maxCoeff(&grid.reference) == 0) return {.obstacle = "the kernel is 0 at every row"};
+  grid.signal_to_noise = variances.cwiseQuotient(problem.noise).sum();
   return grid;
 }
 

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "operators/kernel_operator.hpp"
+
 namespace krig::detail {
 namespace {
 
@@ -76,11 +78,8 @@ Vector prior_variances_at(const DeviceKernel& kernel, const MatrixRef& x) {
   const Size chunk = ceil_div(kGridEntries / 16, kernel.feature_count());
   for (Size first = 0; first < x.rows(); first += chunk) {
     const Size count = std::min(chunk, x.rows() - first);
-    const DeviceMatrix features(kernel.backend(), Real::f64, count, kernel.feature_count());
-    const DeviceMatrix variances(kernel.backend(), Real::f64, count);
-    kernel.embed(view_of(x).row_range(first, count), features);
-    kernel.diagonal(features, variances);
-    download(kernel.backend(), {{variances, view_of(result).row_range(first, count)}});
+    result.segment(first, count) =
+        kernel_diagonal(kernel, kernel.embed(view_of(x).row_range(first, count), Real::f64));
   }
   return result;
 }

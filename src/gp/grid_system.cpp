@@ -39,9 +39,7 @@ DeviceMatrix GridSystem::line_features(std::size_t axis, const MatrixRef& x,
   for (const int column : grid_.axes[axis].columns) {
     for (Index i = 0; i < points.rows(); ++i) points(i, column) = x(rows[i], column);
   }
-  DeviceMatrix features(backend_, Real::f64, points.rows(), problem_.kernel().feature_count());
-  problem_.kernel().embed(view_of(points), features);
-  return features;
+  return problem_.kernel().embed(view_of(points), Real::f64);
 }
 
 DeviceMatrix GridSystem::factor(std::size_t axis, const View& features) const {

@@ -151,8 +151,7 @@ std::pair<Matrix, double> Predictor::covariance(const MatrixRef& x, Vector& mean
   const Size m = x.rows();
   // The prior part is float64 always: test points far from the centre may be close to each other.
   const DeviceMatrix joint(backend_, Real::f64, m, m);
-  const DeviceMatrix features(backend_, Real::f64, m, kernel_.feature_count());
-  kernel_.embed(view_of(x), features);
+  const DeviceMatrix features = kernel_.embed(view_of(x), Real::f64);
   kernel_.fill(features, features, joint);
   const DeviceMatrix prior = cloned(backend_, joint.diagonal().t());
   const Probe points = probe(x);

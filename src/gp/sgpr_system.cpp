@@ -97,9 +97,7 @@ bool SgprSystem::factorise_inducing() {
   for (double& entry : host) entry = entry == 0 ? 1 : nugget_ * entry;
   backend_.upload(view_of(host), nuggets);
   KernelOperator(kernel_, features, nuggets).fill_lower(factor_);
-  const DeviceMatrix report(backend_, Real::f64, kReportRows);
-  queue_cholesky(backend_, factor_, report);
-  download(backend_, {{report, factorisation_.host()}});
+  factorisation_ = try_cholesky(backend_, factor_);
   factorisation_.jitter = host.mean();
   return !failed();
 }
@@ -161,9 +159,7 @@ void SgprSystem::solve() {
 }
 
 DeviceMatrix SgprSystem::inner_inverse() const {
-  DeviceMatrix result(backend_, Real::f64, z_.rows, z_.rows);
-  backend_.multiply_triangular(inner_inverse_root_.t(), inner_inverse_root_, result);
-  return result;
+  return triangular_product(backend_, inner_inverse_root_.t(), inner_inverse_root_);
 }
 
 // The derivative by K(Z, Z) is ½ L⁻ᵀ(M − V Vᵀ − z zᵀ) L⁻¹.

@@ -14,9 +14,7 @@ class DenseSolver : public OperatorSolver {
   explicit DenseSolver(const OperatorNode& node)
       : node_(node), backend_(node.backend()), factor_(node.dense()) {
     check_covariance_is_finite(backend_, factor_);
-    const DeviceMatrix report(backend_, Real::f64, kReportRows);
-    queue_cholesky(backend_, factor_, report);
-    download(backend_, {{report, factorisation_.host()}});
+    factorisation_ = try_cholesky(backend_, factor_);
     if (factorisation_.failed()) factor_ = {};
   }
 
@@ -39,9 +37,7 @@ class DenseSolver : public OperatorSolver {
   }
   DeviceMatrix root_times(const View& z, const ProgressCallback& /*progress*/) const override {
     if (factorisation_.failed()) return product(backend_, eigen_root_.get([&] { return eigen_root(); }), z);
-    DeviceMatrix result(backend_, z.real, z.rows, z.cols);
-    backend_.multiply_triangular(factor_, z, result);
-    return result;
+    return triangular_product(backend_, factor_, z);
   }
 
  private:

@@ -36,6 +36,12 @@ void KernelOperator::contract_panel(Size first, Size width, const Weights& panel
                                panel, Pairs::upper, sums);
 }
 
+Vector kernel_diagonal(const DeviceKernel& kernel, const View& features) {
+  const DeviceMatrix diagonal(kernel.backend(), features.real, features.rows);
+  kernel.diagonal(features, diagonal);
+  return downloaded(kernel.backend(), diagonal);
+}
+
 Vector parameter_gradient(const DeviceKernel& kernel, const View& sums) {
   const Matrix host = downloaded(kernel.backend(), sums);
   Vector gradient(kernel.lowered().parameter_count());

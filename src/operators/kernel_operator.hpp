@@ -44,6 +44,8 @@ class KernelOperator : public Operator {
   View noise_;
 };
 
+// k(a_i, a_i) on the host, computed in the features' precision. It waits.
+Vector kernel_diagonal(const DeviceKernel& kernel, const View& features);
 // The gradient by each of a kernel's parameters, from the sums of its contractions. It waits.
 Vector parameter_gradient(const DeviceKernel& kernel, const View& sums);
 

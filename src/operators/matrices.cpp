@@ -9,6 +9,10 @@ DeviceMatrix in_precision(Backend& backend, Real real, DeviceMatrix a) {
   return a.real == real ? std::move(a) : converted(backend, real, a);
 }
 
+DeviceMatrix uploaded_doubles(Backend& backend, const MatrixRef& host) {
+  return uploaded(backend, Real::f64, view_of(host));
+}
+
 DeviceMatrix identity(Backend& backend, Real real, Size n) {
   DeviceMatrix result = filled(backend, real, n, n, 0);
   set(backend, result.diagonal(), 1);
@@ -18,6 +22,17 @@ DeviceMatrix identity(Backend& backend, Real real, Size n) {
 DeviceMatrix squared(Backend& backend, const View& a) {
   DeviceMatrix result(backend, a.real, a.logical_rows(), a.logical_cols());
   backend.combine(1, a, a, 0, result);
+  return result;
+}
+
+void add_scaled_columns(Backend& backend, const View& a, const Vector& weights, double keep,
+                        const View& out) {
+  backend.combine(1, a, uploaded_doubles(backend, weights).t(), keep, out);
+}
+
+DeviceMatrix scaled_columns(Backend& backend, const View& a, const Vector& weights) {
+  DeviceMatrix result(backend, a.real, a.logical_rows(), a.logical_cols());
+  add_scaled_columns(backend, a, weights, 0, result);
   return result;
 }
 

@@ -21,9 +21,14 @@ class Converted : public View {
 };
 
 DeviceMatrix in_precision(Backend& backend, Real real, DeviceMatrix a);
+DeviceMatrix uploaded_doubles(Backend& backend, const MatrixRef& host);
 DeviceMatrix identity(Backend& backend, Real real, Size n);
 // a ∘ a.
 DeviceMatrix squared(Backend& backend, const View& a);
+// out = a diag(weights) + keep × out.
+void add_scaled_columns(Backend& backend, const View& a, const Vector& weights, double keep, const View& out);
+// a diag(weights).
+DeviceMatrix scaled_columns(Backend& backend, const View& a, const Vector& weights);
 // Σ_j a_ij b_ij, float64.
 DeviceMatrix row_dots(Backend& backend, const View& a, const View& b);
 // These wait.

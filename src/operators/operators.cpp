@@ -205,7 +205,7 @@ OperatorGradient CovarianceOperator::gradient(const MatrixRef& u, const MatrixRe
     node.contract(left.block, right.block, detail::span_of(result.parameters));
     result.parameters *= left.unit * right.unit;
     detail::check_result(result.parameters);
-    detail::check_result(Vector::Constant(1, result.value));
+    detail::checked_result(result.value);
     return result;
   });
 }

@@ -90,9 +90,7 @@ class WoodburySolver : public OperatorSolver {
     const DeviceMatrix solved = base_->solve(root, {});
     const DeviceMatrix inner = identity(backend, Real::f64, root.cols);
     backend.gemm(1, root.t(), solved, 1, inner);
-    const DeviceMatrix report(backend, Real::f64, kReportRows);
-    queue_cholesky(backend, inner, report);
-    download(backend, {{report, inner_.host()}});
+    inner_ = try_cholesky(backend, inner);
     if (inner_.failed()) return;
     transposed_ = cloned(backend, solved.t());
     backend.solve_triangular(inner, transposed_);

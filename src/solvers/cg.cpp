@@ -9,6 +9,7 @@
 
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
+#include "operators/matrices.hpp"
 
 namespace krig::detail {
 namespace {
@@ -103,11 +104,6 @@ class CgSolve {
     for (DeviceMatrix* matrix : {&block.x, &block.r, &block.p}) *matrix = selected(*matrix, kept);
   }
 
-  // out = keep × out + from, with each column times its factor.
-  void add_scaled(const View& from, const Vector& factors, double keep, const View& out) const {
-    backend_.combine(1, from, uploaded(backend_, Real::f64, view_of(factors)).t(), keep, out);
-  }
-
   // z = P⁻¹r, and every state but its energy.
   void measure(Block& block, const View& z) const {
     const Preconditioner& preconditioner = system_.preconditioner;
@@ -134,7 +130,7 @@ class CgSolve {
     for (Size j = 0; j < std::ssize(ids); ++j) {
       Track& track = block.tracks[j];
       track.state.energy = 2 * dots(j, 0) - dots(j, 1);
-      check_result(Vector::Constant(1, track.state.energy + track.state.by_noise));
+      checked_result(track.state.energy + track.state.by_noise);
       track.first_preconditioned = track.state.preconditioned;
       CgColumn& column = result_.columns[ids[j]];
       column.state = track.state;
@@ -207,8 +203,8 @@ class CgSolve {
       if (!track.is_done) gamma(j) = before(j) / curvature(j);
       track.state.energy += gamma(j) * before(j);
     }
-    add_scaled(block.p, gamma, 1, block.x);
-    add_scaled(q, -gamma, 1, block.r);
+    add_scaled_columns(backend_, block.p, gamma, 1, block.x);
+    add_scaled_columns(backend_, q, -gamma, 1, block.r);
     measure(block, q);
 
     // A recurrence that has drifted from the truth aims past the goal.
@@ -230,7 +226,7 @@ class CgSolve {
       track.is_done = miss <= aim || track.state.preconditioned <= reach * track.first_preconditioned;
       worst = std::max(worst, miss);
     }
-    add_scaled(block.p, beta, 0, block.p);
+    add_scaled_columns(backend_, block.p, beta, 0, block.p);
     add(backend_, 1, q, block.p);
     return worst;
   }

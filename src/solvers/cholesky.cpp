@@ -35,16 +35,20 @@ void queue_cholesky(Backend& backend, const View& a, const View& report) {
   backend.cholesky(a, cloned(backend, a.diagonal().t()), pivot_tolerance(a.real, a.rows), report);
 }
 
+Factorisation try_cholesky(Backend& backend, const View& a) {
+  const DeviceMatrix report(backend, Real::f64, kReportRows);
+  queue_cholesky(backend, a, report);
+  Factorisation result;
+  download(backend, {{report, result.host()}});
+  return result;
+}
+
 Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
                         const std::string& what, double least_jitter) {
-  const DeviceMatrix report(backend, Real::f64, kReportRows);
   const auto attempt = [&](double jitter) {
     fill(a);
     if (jitter > 0) backend.combine(jitter, {}, {}, 1, a.diagonal());
-    queue_cholesky(backend, a, report);
-    Factorisation result{.jitter = jitter};
-    download(backend, {{report, result.host()}});
-    return result;
+    return Factorisation{try_cholesky(backend, a).report, jitter};
   };
   Factorisation result = attempt(least_jitter);
   const double scale = result.trace() / static_cast<double>(a.rows);

@@ -35,6 +35,8 @@ std::span<const double> jitter_ladder(Real real);
 
 // Queues a ← chol(a), with pivots judged against a's own diagonal. report: kReportRows × 1, float64.
 void queue_cholesky(Backend& backend, const View& a, const View& report);
+// The same, and waits for the report.
+Factorisation try_cholesky(Backend& backend, const View& a);
 
 // a ← chol(A + jitter I) with the least jitter that works, from `least_jitter` up, where fill(a) writes
 // the lower triangle of A. It waits. `what` names the matrix in an error.

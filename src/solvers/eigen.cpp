@@ -22,10 +22,4 @@ Spectrum decompose_symmetric(Backend& backend, DeviceMatrix a) {
   return {std::move(a), std::move(values)};
 }
 
-DeviceMatrix scaled_columns(Backend& backend, const View& a, const Vector& weights) {
-  DeviceMatrix result(backend, a.real, a.logical_rows(), a.logical_cols());
-  backend.combine(1, a, uploaded(backend, Real::f64, view_of(weights)).t(), 0, result);
-  return result;
-}
-
 }  // namespace krig::detail

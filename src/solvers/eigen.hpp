@@ -22,7 +22,4 @@ struct Spectrum {
 // Of the symmetric matrix in a's lower triangle, which must be finite. It waits.
 Spectrum decompose_symmetric(Backend& backend, DeviceMatrix a);
 
-// a diag(weights).
-DeviceMatrix scaled_columns(Backend& backend, const View& a, const Vector& weights);
-
 }  // namespace krig::detail

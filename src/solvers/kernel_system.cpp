@@ -164,10 +164,7 @@ Estimate estimate_log_determinant(const CgSystem& system, const IterativeOptions
 }
 
 Vector prior_variances(const DeviceKernel& kernel, const View& features) {
-  const DeviceMatrix diagonal(kernel.backend(), Real::f64, features.rows);
-  kernel.diagonal(features, diagonal);
-  Vector result(features.rows);
-  download(kernel.backend(), {{diagonal, view_of(result)}});
+  Vector result = kernel_diagonal(kernel, features);
   check_result(result);
   return result;
 }

@@ -85,7 +85,7 @@ DeviceMatrix solve_columns(const CgSystem& system, const View& b, Size width, co
 Estimate estimate_log_determinant(const CgSystem& system, const IterativeOptions& options, std::uint64_t seed,
                                   const ProgressCallback& progress);
 
-// k(a_i, a_i) on the host, from float64 features.
+// kernel_diagonal(), which throws InvalidArgument if it overflows.
 Vector prior_variances(const DeviceKernel& kernel, const View& features);
 // Throws InvalidArgument, naming the option.
 void check_iterative_options(const IterativeOptions& options);

@@ -5,6 +5,7 @@
 #include "backend/select.hpp"
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
+#include "operators/matrices.hpp"
 #include "solvers/row_split.hpp"
 
 namespace krig::detail {
@@ -26,14 +27,14 @@ class LanczosRecurrence {
 
   // out = keep × out + the basis vectors, each times its factor.
   void add_basis(const Vector& factors, double keep, const View& out) const {
-    add_scaled(current_, factors, keep, out);
+    add_scaled_columns(a_.backend(), current_, factors, keep, out);
   }
 
   void step() {
     DeviceMatrix next = a_.times(current_);
-    add_scaled(previous_, -beta_, 1, next);
+    add_scaled_columns(a_.backend(), previous_, -beta_, 1, next);
     const Vector alpha = rows_.column_dots({{next, current_}});
-    add_scaled(current_, -alpha, 1, next);
+    add_scaled_columns(a_.backend(), current_, -alpha, 1, next);
     beta_ = rows_.column_dots({{next, next}}).cwiseSqrt();
     check_result(beta_);
     for (Index j = 0; j < alpha.size(); ++j) {
@@ -49,9 +50,6 @@ class LanczosRecurrence {
   Vector norms;
 
  private:
-  void add_scaled(const View& from, const Vector& factors, double keep, const View& out) const {
-    a_.backend().combine(1, from, uploaded(a_.backend(), Real::f64, view_of(factors)).t(), keep, out);
-  }
   void normalise() const {
     add_basis(beta_.unaryExpr([](double norm) { return norm > 0 ? 1 / norm : 0.0; }), 0, current_);
   }

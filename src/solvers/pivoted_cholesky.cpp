@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "core/random.hpp"
+#include "operators/matrices.hpp"
 
 namespace krig::detail {
 namespace {
@@ -40,14 +41,13 @@ class PivotedFactoriser {
     points = Matrix(points(kept, Eigen::all));
     known = Matrix(known(kept, Eigen::all));
     root = Matrix(root(kept, kept));
-    add_columns(on_device(points), on_device(known), on_device(root));
+    add_columns(uploaded_doubles(backend_, points), uploaded_doubles(backend_, known),
+                uploaded_doubles(backend_, root));
     for (const Size index : kept) result_.pivots.push_back(candidates[index]);
     result_.remainder = rows_.gather_to_host(remainder_).cwiseMax(0);
   }
 
  private:
-  DeviceMatrix on_device(const Matrix& host) const { return uploaded(backend_, Real::f64, view_of(host)); }
-
   Matrix factor_rows(const std::vector<Size>& indices) const {
     Matrix host(std::ssize(indices), rank());
     const DeviceMatrix rows = filled(backend_, Real::f64, host.rows(), rank(), 0);
@@ -63,12 +63,11 @@ class PivotedFactoriser {
 
   // K − U Uᵀ among the candidates. Processes must choose alike, however their devices round.
   Matrix remaining_block(const Matrix& points, const Matrix& known) const {
-    const DeviceMatrix features = on_device(points);
-    const DeviceMatrix factor = on_device(known);
+    const DeviceMatrix features = uploaded_doubles(backend_, points);
+    const DeviceMatrix factor = uploaded_doubles(backend_, known);
     const DeviceMatrix block = kernel_.matrix(features, features);
     backend_.gemm(-1, factor, factor.t(), 1, block);
-    Matrix host(block.rows, block.cols);
-    download(backend_, {{block, view_of(host)}});
+    Matrix host = downloaded(backend_, block);
     rows_.agree(span_of(host));
     return host;
   }

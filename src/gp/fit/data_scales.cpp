@@ -78,12 +78,6 @@ double close_spread_of(const MatrixRef& column, double spread) {
 
 }  // namespace
 
-Matrix rows_of(const MatrixRef& matrix, std::span<const Index> rows) {
-  Matrix result(rows.size(), matrix.cols());
-  for (Index i = 0; i < result.rows(); ++i) result.row(i) = matrix.row(rows[i]);
-  return result;
-}
-
 DataScales::DataScales(const GP& gp, const InputLayout& layout, const MatrixRef& x, const MatrixRef& y)
     : spread(x.cols()),
       range(x.cols()),
@@ -103,7 +97,7 @@ DataScales::DataScales(const GP& gp, const InputLayout& layout, const MatrixRef&
   for (Index row = 0; row < x.rows(); ++row) members[layout.group_of(view_of(x), row)].push_back(row);
   for (int group = 0; group < layout.groups(); ++group) {
     if (members[group].empty()) continue;
-    const GroupScale own = scale_of(gp.likelihood().kind(), rows_of(standardised, members[group]));
+    const GroupScale own = scale_of(gp.likelihood().kind(), standardised(members[group]));
     centre(group) = own.centre;
     variance(group) = own.deviation * own.deviation;
     signal(group) = variance(group) +

@@ -36,7 +36,4 @@ std::vector<Index> subset_order(const InputLayout& layout, const DataScales& sca
 Size continuous_columns(const InputLayout& layout);
 inline constexpr Size kFewColumns = 3;
 
-// The given rows of a matrix.
-Matrix rows_of(const MatrixRef& matrix, std::span<const Index> rows);
-
 }  // namespace krig::detail

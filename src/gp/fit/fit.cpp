@@ -155,9 +155,8 @@ class Fitter {
     if (order_.empty()) order_ = subset_order(layout(), guesser_.scales(), x_, options_.seed);
     const auto subset = std::span(order_).first(rows);
     const Likelihood& likelihood = gp.likelihood();
-    return problem_of(
-        likelihood.is_per_row() ? with_row_noise(gp, rows_of(likelihood.row_noise(), subset)) : gp,
-        rows_of(x_, subset), rows_of(y_, subset), options);
+    return problem_of(likelihood.is_per_row() ? with_row_noise(gp, likelihood.row_noise()(subset)) : gp,
+                      x_(subset, Eigen::all), y_(subset, 0), options);
   }
 
   // One stage. Where the noise cannot rise to make the matrix factorise, jitter does.

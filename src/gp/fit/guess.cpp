@@ -3,6 +3,7 @@
 #include "backend/select.hpp"
 #include "core/random.hpp"
 #include "gp/methods.hpp"
+#include "operators/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {
@@ -105,8 +106,7 @@ void Guesser::find_periods(std::uint64_t seed) {
       if (is_first) {
         std::vector<Index> rows = Random(seed).permutation(x_.rows());
         rows.resize(std::min<Index>(x_.rows(), 2000));
-        spectra.try_emplace(column, rows_of(x_.col(column), rows), rows_of(scales_.standardised, rows),
-                            spacing_of(x_.col(column)));
+        spectra.try_emplace(column, x_(rows, column), scales_.standardised(rows), spacing_of(x_.col(column)));
       }
       // A mixture of waves needs a slow one for a trend.
       const bool is_mixture = std::ranges::count(leaves_, Family::cosine, &KernelNode::family) > 1;
@@ -169,11 +169,7 @@ double Guesser::diagonal_size(std::size_t number, const std::vector<Value>& valu
   leaf.dims = layout_.dims_of(leaf);
   const DeviceKernel kernel(cpu_backend(1), Real::f64,
                             LoweredKernel(kernel_of(make_leaf(leaf)), std::vector<double>(x_.cols())));
-  const DeviceMatrix diagonal(kernel.backend(), Real::f64, x_.rows());
-  kernel.diagonal(kernel.embed(view_of(x_)), diagonal);
-  Vector host(x_.rows());
-  download(kernel.backend(), {{diagonal, view_of(host)}});
-  return host.mean();
+  return kernel_diagonal(kernel, kernel.embed(view_of(x_))).mean();
 }
 
 // Half of each output's variance is shared. Unequal loadings let the ranks move apart.
