@@ -100,12 +100,13 @@ EvidencePtr kronecker_evidence(const Problem& problem) {
 
 bool prefers_kronecker(const Problem& problem) {
   if (problem.rows() < kLeastGridRows) return false;
+  const Grid grid = find_grid(problem, problem.rows() / (problem.rows() < kLeastRowsForTwoLevels ? 3 : 2));
+  if (!grid.obstacle.empty()) return false;
   // An axis needs about five matrices: its factor, the solver's workspace and the gradient's weights.
   const double in_memory = std::sqrt(static_cast<double>(problem.backend().available_memory()) / (5 * 8));
-  const Size in_time = problem.rows() / (problem.rows() < kLeastRowsForTwoLevels ? 3 : 2);
-  const Grid grid = find_grid(problem, std::min(static_cast<Size>(in_memory), in_time));
+  if (std::ssize(grid.axes.front().rows) > static_cast<Size>(in_memory)) return false;
   // Small eigenvalues are lost beside large ones, where Cholesky judges each row by its own scale.
-  return grid.obstacle.empty() && (grid.signal_to_noise < 1e12 || problem.rows() > kAffordableDenseRows);
+  return grid.signal_to_noise < 1e12 || problem.rows() > kAffordableDenseRows;
 }
 
 }  // namespace krig::detail
