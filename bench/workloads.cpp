@@ -7,9 +7,9 @@
 
 #include "backend/select.hpp"
 #include "floors.hpp"
-#include "gp/methods.hpp"
 #include "harness.hpp"
 #include "krig/krig.hpp"
+#include "methods/table.hpp"
 
 namespace krig::bench {
 namespace {

@@ -50,10 +50,16 @@ function(krig_precompile target)
 endfunction()
 
 # Sets `result` to the .cpp files of the given folders. A unity build compiles each folder as one unit.
+# A name that ends in /** takes the folders below it too.
 function(krig_sources result)
   set(all "")
   foreach(folder IN LISTS ARGN)
-    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cpp)
+    if(folder MATCHES "^(.*)/\\*\\*$")
+      set(folder ${CMAKE_MATCH_1})
+      file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cpp)
+    else()
+      file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cpp)
+    endif()
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
     list(APPEND all ${files})

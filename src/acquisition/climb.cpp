@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "solvers/lbfgsb.hpp"
+#include "optimise/lbfgsb.hpp"
 
 namespace krig::detail {
 namespace {

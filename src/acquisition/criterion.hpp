@@ -5,7 +5,7 @@
 
 #include "acquisition/domain.hpp"
 #include "core/memory_error.hpp"
-#include "gp/posterior_state.hpp"
+#include "posterior/posterior_state.hpp"
 
 namespace krig::detail {
 

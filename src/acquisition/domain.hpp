@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "gp/problem.hpp"
 #include "krig/acquisition.hpp"
+#include "model/problem.hpp"
 
 namespace krig::detail {
 

@@ -1,8 +1,8 @@
 #include "acquisition/latent_view.hpp"
 
 #include "acquisition/criterion.hpp"
-#include "gp/fantasy/fantasy_state.hpp"
-#include "operators/kernel_operator.hpp"
+#include "posterior/fantasy/fantasy_state.hpp"
+#include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
 

@@ -1,13 +1,13 @@
-// Matheron's rule, in the terms of gp/inference.hpp: with g drawn from the prior and A = TᵀMT,
+// Matheron's rule, in the terms of inference/whitened: with g drawn from the prior and A = TᵀMT,
 //   path(a) = mean(a) + g(a) − k_aᵀ (A g(support) + e),    where e has covariance A − A K A.
 
 #include <fmt/core.h>
 
 #include "acquisition/criterion.hpp"
 #include "acquisition/prior_path.hpp"
-#include "gp/predictor.hpp"
-#include "gp/trend.hpp"
-#include "operators/matrices.hpp"
+#include "backend/matrices.hpp"
+#include "inference/whitened/predictor.hpp"
+#include "inference/whitened/trend.hpp"
 #include "solvers/eigen.hpp"
 
 namespace krig {

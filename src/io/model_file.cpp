@@ -1,9 +1,9 @@
 #include "krig/model_file.hpp"
 
-#include "gp/posterior_state.hpp"
 #include "io/files.hpp"
 #include "io/model_container.hpp"
 #include "io/model_format.hpp"
+#include "posterior/posterior_state.hpp"
 
 namespace krig {
 

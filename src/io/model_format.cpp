@@ -6,7 +6,7 @@
 #include "io/model_names.hpp"
 #include "kernels/node.hpp"
 #include "krig/errors.hpp"
-#include "solvers/kernel_system.hpp"
+#include "solvers/cg/kernel_system.hpp"
 
 namespace krig::detail {
 namespace {

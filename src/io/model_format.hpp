@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "gp/saved_model.hpp"
+#include "posterior/saved_model.hpp"
 
 namespace krig::detail {
 

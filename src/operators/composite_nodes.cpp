@@ -6,7 +6,7 @@
 #include "krig/errors.hpp"
 #include "operators/operator_node.hpp"
 #include "operators/operator_solver.hpp"
-#include "operators/tensor.hpp"
+#include "solvers/kronecker/tensor.hpp"
 
 namespace krig::detail {
 namespace {

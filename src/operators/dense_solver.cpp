@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "operators/operator_solver.hpp"
-#include "solvers/cholesky.hpp"
+#include "solvers/cholesky/cholesky.hpp"
 #include "solvers/eigen.hpp"
 
 namespace krig::detail {

@@ -4,7 +4,7 @@
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
 #include "operators/operator_solver.hpp"
-#include "solvers/kernel_system.hpp"
+#include "solvers/cg/kernel_system.hpp"
 
 namespace krig::detail {
 namespace {

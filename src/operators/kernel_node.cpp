@@ -1,8 +1,8 @@
+#include "backend/placement.hpp"
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
-#include "operators/kernel_operator.hpp"
 #include "operators/operator_node.hpp"
-#include "operators/placement.hpp"
+#include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {

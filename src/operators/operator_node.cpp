@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "backend/placement.hpp"
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
 #include "operators/operator_solver.hpp"
-#include "operators/placement.hpp"
 
 namespace krig::detail {
 

@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
+#include "backend/matrices.hpp"
 #include "core/lazy.hpp"
 #include "krig/operators.hpp"
-#include "operators/matrices.hpp"
-#include "operators/operator.hpp"
+#include "solvers/operator.hpp"
 
 namespace krig::detail {
 

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "backend/placement.hpp"
 #include "backend/select.hpp"
 #include "core/access.hpp"
 #include "core/checks.hpp"
 #include "core/memory_error.hpp"
 #include "core/random.hpp"
 #include "operators/operator_node.hpp"
-#include "operators/placement.hpp"
 
 namespace krig::detail {
 

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "core/checks.hpp"
-#include "operators/kronecker_spectrum.hpp"
 #include "operators/operator_solver.hpp"
-#include "solvers/cholesky.hpp"
+#include "solvers/cholesky/cholesky.hpp"
+#include "solvers/kronecker/kronecker_spectrum.hpp"
 
 namespace krig::detail {
 namespace {

@@ -1,7 +1,7 @@
 // Runs under mpirun: every rank runs every test, and compares the split answer with its own alone.
 
-#include "gp/iterative_support.hpp"
 #include "krig/mpi.hpp"
+#include "methods/iterative_support.hpp"
 
 namespace krig::test {
 namespace {

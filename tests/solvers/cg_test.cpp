@@ -4,8 +4,8 @@
 #include "core/checks.hpp"
 #include "core/random.hpp"
 #include "krig/errors.hpp"
-#include "solvers/cholesky.hpp"
-#include "solvers/kernel_system.hpp"
+#include "solvers/cg/kernel_system.hpp"
+#include "solvers/cholesky/cholesky.hpp"
 #include "support/devices.hpp"
 
 namespace krig::detail {

@@ -1,0 +1,258 @@
+#include "fit/guess.hpp"
+
+#include "backend/select.hpp"
+#include "core/random.hpp"
+#include "methods/table.hpp"
+#include "solvers/kernel_operator.hpp"
+
+namespace krig::detail {
+namespace {
+
+bool carries_variance(const KernelNode& leaf) {
+  return leaf.family == Family::scale || leaf.family == Family::constant || leaf.family == Family::coregional;
+}
+bool has_period(const KernelNode& leaf) {
+  return leaf.family == Family::periodic || leaf.family == Family::cosine;
+}
+
+bool is_scaled(const NodePtr& node) {
+  if (node->family == Family::sum) return std::ranges::all_of(node->children, is_scaled);
+  return carries_variance(*node) || std::ranges::any_of(node->children, is_scaled);
+}
+
+NodePtr scaled_node(const NodePtr& node) {
+  if (is_scaled(node)) return node;
+  std::vector<NodePtr> children = node->children;
+  if (node->family == Family::sum) {
+    std::ranges::transform(children, children.begin(), scaled_node);
+    return make_branch(Family::sum, children);
+  }
+  const auto sum = std::ranges::find(children, Family::sum, &KernelNode::family);
+  if (sum == children.end()) return make_branch(Family::product, {make_scale({}), node});
+  *sum = scaled_node(*sum);
+  return make_branch(Family::product, children);
+}
+
+bool is_open(const Value& value, const GuessStyle& style) {
+  return !value.is_given() || (style.replaces_given && !value.is_fixed());
+}
+
+// `value` with these numbers, or with their average if it is given as one number.
+Value guessed(const Value& value, const Vector& numbers, const GuessStyle& style) {
+  if (!is_open(value, style)) return value;
+  if (value.is_given() && std::ssize(value.numbers()) != numbers.size()) {
+    return with_numbers(value, std::vector(value.numbers().size(), numbers.mean()));
+  }
+  return with_numbers(value, {numbers.begin(), numbers.end()});
+}
+Value guessed(const Value& value, double number, const GuessStyle& style) {
+  return guessed(value, Vector::Constant(1, number), style);
+}
+
+}  // namespace
+
+bool is_complete(const GP& gp) {
+  using Kind = Likelihood::Kind;
+  const Likelihood& likelihood = gp.likelihood();
+  for (const KernelNode* leaf : leaves_of(gp.kernel())) {
+    if (leaf->family == Family::coregional && leaf->settings[1] == 0 && leaf->values[1].is_given()) continue;
+    if (!std::ranges::all_of(leaf->values, &Value::is_given)) return false;
+  }
+  return (likelihood.noise().is_given() || likelihood.kind() == Kind::bernoulli ||
+          likelihood.kind() == Kind::poisson) &&
+         (likelihood.kind() != Kind::student_t || likelihood.degrees_of_freedom().is_given()) &&
+         (likelihood.kind() != Kind::heteroskedastic || likelihood.noise_shape().weights.size() > 0) &&
+         gp.mean().kind() != Mean::Kind::automatic &&
+         (gp.mean().kind() != Mean::Kind::constant || gp.mean().value().is_given());
+}
+
+Kernel with_scaled_terms(const Kernel& kernel) { return kernel_of(scaled_node(root_of(kernel))); }
+
+GP with_inducing_points_of(const GP& gp, const GP& whole, const MatrixRef& x, const Options& options) {
+  const bool chooses = gp.inducing_count() > gp.inducing_points().rows();
+  return assemble(whole.kernel(), whole.likelihood(), whole.mean(),
+                  chooses ? choose_inducing_points(whole.kernel(), x, gp.inducing_count(), options)
+                          : gp.inducing_points());
+}
+
+Guesser::Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed)
+    : gp_(std::move(gp)),
+      x_(x),
+      layout_(gp_.kernel(), x.cols()),
+      scales_(gp_, layout_, x, y),
+      leaves_(leaves_of(gp_.kernel())),
+      terms_(terms_of(gp_.kernel())),
+      staggers_(leaves_.size(), 0) {
+  std::map<std::vector<int>, int> seen;
+  for (const std::vector<int>& term : terms_) {
+    const bool repeats = std::ranges::any_of(term, [&](int number) { return has_period(*leaves_[number]); });
+    for (const int number : term) {
+      const KernelNode& leaf = *leaves_[number];
+      if (staggers_[number] > 0 || leaf.values.empty() || leaf.spec->parameters[0].role != Role::lengthscale)
+        continue;
+      staggers_[number] = repeats ? 1 : std::pow(0.15, std::min(seen[layout_.dims_of(leaf)]++, 4));
+    }
+  }
+  find_periods(seed);
+}
+
+void Guesser::find_periods(std::uint64_t seed) {
+  std::map<int, Periodogram> spectra;
+  for (std::size_t number = 0; number < leaves_.size(); ++number) {
+    const KernelNode& leaf = *leaves_[number];
+    if (!has_period(leaf) || (leaf.values.back().is_given() && leaf.values.back().is_fixed())) continue;
+    for (const int column : layout_.dims_of(leaf)) {
+      const bool is_first = !spectra.contains(column);
+      if (is_first) {
+        std::vector<Index> rows = Random(seed).permutation(x_.rows());
+        rows.resize(std::min<Index>(x_.rows(), 2000));
+        spectra.try_emplace(column, x_(rows, column), scales_.standardised(rows), spacing_of(x_.col(column)));
+      }
+      // A mixture of waves needs a slow one for a trend.
+      const bool is_mixture = std::ranges::count(leaves_, Family::cosine, &KernelNode::family) > 1;
+      const bool takes_trend =
+          is_first && is_mixture && leaf.family == Family::cosine && spectra.at(column).has_trend();
+      const double slow = 8 * scales_.range(column);
+      periods_[number].push_back(takes_trend ? Period{slow, slow} : spectra.at(column).next_period());
+    }
+  }
+}
+
+// A value that is not a variance.
+Value Guesser::shape_value(std::size_t number, std::size_t which, const GuessStyle& any_style) const {
+  const KernelNode& leaf = *leaves_[number];
+  const Value& value = leaf.values[which];
+  const GuessStyle style = value.is_fixed() ? GuessStyle() : any_style;
+  const ParameterSpec& spec = leaf.spec->parameters[which];
+  if (!is_open(value, style)) return value;
+  const std::vector<int> dims = layout_.dims_of(leaf);
+  const auto count = static_cast<Index>(dims.size());
+  Vector numbers = Vector::Ones(spec.may_be_list ? count : 1);
+  switch (spec.role) {
+    case Role::lengthscale: {
+      const Vector& spread = style.takes_close_spreads ? scales_.close_spread : scales_.spread;
+      for (Index k = 0; k < count; ++k) numbers(k) = std::sqrt(static_cast<double>(count)) * spread(dims[k]);
+      const double reach = leaf.family == Family::wendland ? 3 : 1;
+      return guessed(value, reach * staggers_[number] * style.lengthscale_factor * numbers, style);
+    }
+    case Role::period:
+      if (value.is_given() && style.keeps_given_periods) return value;
+      numbers.resize(value.is_given() && !value.is_list() ? 1 : count);
+      for (Index k = 0; k < numbers.size(); ++k) {
+        const Period& period = periods_.at(number)[k];
+        numbers(k) = style.takes_fundamentals && leaf.family == Family::periodic ? period.fundamental
+                                                                                 : period.strongest;
+      }
+      return guessed(value, numbers, style);
+    case Role::offset: {
+      double square = 0;
+      for (const int column : dims) square += x_.col(column).squaredNorm() / static_cast<double>(x_.rows());
+      return guessed(value, square > 0 ? square : 1, style);
+    }
+    case Role::shape:
+      return guessed(value, numbers, style);
+    default:
+      // Only its author knows the units of a user's parameter.
+      return value.is_given() ? value : guessed(value, 1, style);
+  }
+}
+
+// The usual size of a leaf's k(x, x).
+double Guesser::diagonal_size(std::size_t number, const std::vector<Value>& values) const {
+  KernelNode leaf = *leaves_[number];
+  if (leaf.family == Family::scale || leaf.family == Family::constant) return values[0].numbers()[0];
+  if (leaf.family != Family::linear && leaf.family != Family::polynomial && leaf.family != Family::custom &&
+      leaf.family != Family::coregional) {
+    return 1;
+  }
+  leaf.values = values;
+  leaf.dims = layout_.dims_of(leaf);
+  const DeviceKernel kernel(cpu_backend(1), Real::f64,
+                            LoweredKernel(kernel_of(make_leaf(leaf)), std::vector<double>(x_.cols())));
+  return kernel_diagonal(kernel, kernel.embed(view_of(x_))).mean();
+}
+
+// Half of each output's variance is shared. Unequal loadings let the ranks move apart.
+void Guesser::guess_coregion(std::size_t number, double share, std::vector<Value>& values,
+                             const GuessStyle& style) const {
+  const auto outputs = static_cast<Index>(leaves_[number]->settings[0]);
+  const auto rank = static_cast<Index>(leaves_[number]->settings[1]);
+  const Vector variance = share * scales_.signal;
+  Vector loadings(outputs * rank);
+  for (Index i = 0; i < loadings.size(); ++i) {
+    const Index output = i / rank;
+    const auto order = static_cast<double>(i % rank);
+    const double pattern =
+        order == 0 ? 0.7 : 0.3 * std::cos(order * (2.4 * static_cast<double>(output) + 0.3));
+    loadings(i) = pattern * std::sqrt(variance(output));
+  }
+  values = {guessed(values[0], loadings, style), guessed(values[1], (rank > 0 ? 0.5 : 1) * variance, style)};
+}
+
+// The terms share the signal equally. In each, one open variance makes up for the other factors' sizes.
+void Guesser::guess_variances(LeafValues& values, const GuessStyle& style) const {
+  std::vector<bool> is_settled(leaves_.size());
+  for (const std::vector<int>& term : terms_) {
+    std::vector<int> open;
+    double share = 1 / static_cast<double>(terms_.size());
+    for (const int number : term) {
+      const bool waits =
+          !is_settled[number] && carries_variance(*leaves_[number]) &&
+          std::ranges::any_of(values[number], [&](const Value& value) { return is_open(value, style); });
+      if (waits) {
+        open.insert(leaves_[number]->family == Family::coregional ? open.begin() : open.end(), number);
+      } else if (const double size = diagonal_size(number, values[number]); std::isnormal(size) && size > 0) {
+        share /= size;
+      }
+      is_settled[number] = true;
+    }
+    for (const int number : open) {
+      const bool is_first = number == open.front();
+      if (leaves_[number]->family == Family::coregional) {
+        guess_coregion(number, is_first ? share : 1 / scales_.typical_signal, values[number], style);
+      } else {
+        values[number][0] = guessed(values[number][0], is_first ? share * scales_.typical_signal : 1, style);
+      }
+    }
+  }
+}
+
+Likelihood Guesser::guess_likelihood(const GuessStyle& style) const {
+  using Kind = Likelihood::Kind;
+  const Likelihood& given = gp_.likelihood();
+  if (given.is_per_row() || given.kind() == Kind::bernoulli || given.kind() == Kind::poisson) return given;
+  // Much noise would hide the detail that a short lengthscale is there to find.
+  const double share = 0.1 * (given.noise().is_fixed() ? 1 : style.lengthscale_factor);
+  const Value noise = guessed(given.noise(), share * scales_.variance, style);
+  if (given.kind() == Kind::gaussian) return GaussianLikelihood(noise);
+  if (given.kind() == Kind::student_t)
+    return StudentTLikelihood(noise, guessed(given.degrees_of_freedom(), 5, style));
+  NoiseShape shape = given.noise_shape();
+  if (shape.weights.size() == 0) {
+    shape = {x_.colwise().minCoeff(), x_.colwise().maxCoeff(), Matrix::Zero(kNoiseBumps, x_.cols())};
+    if (const int index = layout_.index_column(); index >= 0) shape.upper(index) = shape.lower(index);
+  }
+  if (style.replaces_given) shape.weights.setZero();
+  return HeteroskedasticLikelihood(noise, shape);
+}
+
+Mean Guesser::guess_mean(const GuessStyle& style) const {
+  if (gp_.mean().kind() != Mean::Kind::constant) return gp_.mean();
+  return Mean::constant(guessed(
+      gp_.mean().value(), scales_.centre.head(layout_.has_derivatives() ? 1 : layout_.groups()), style));
+}
+
+GP Guesser::completed(const GuessStyle& style) const {
+  LeafValues values;
+  for (std::size_t number = 0; number < leaves_.size(); ++number) {
+    std::vector<Value>& own = values.emplace_back(leaves_[number]->values);
+    for (std::size_t which = 0; !carries_variance(*leaves_[number]) && which < own.size(); ++which) {
+      own[which] = shape_value(number, which, style);
+    }
+  }
+  guess_variances(values, style);
+  return GP(with_values(gp_.kernel(), [&](std::size_t number, const KernelNode&) { return values[number]; }),
+            guess_likelihood(style), guess_mean(style));
+}
+
+}  // namespace krig::detail

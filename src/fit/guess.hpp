@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+
+#include "fit/periodogram.hpp"
+#include "model/data_scales.hpp"
+
+namespace krig::detail {
+
+// Whether every parameter is given, inducing points aside.
+bool is_complete(const GP& gp);
+// The kernel with a variance, left to the data, on each term that has none.
+Kernel with_scaled_terms(const Kernel& kernel);
+// `whole`, whose parameters are all given, with the inducing points that `gp` has or asks for.
+GP with_inducing_points_of(const GP& gp, const GP& whole, const MatrixRef& x, const Options& options);
+
+// How one guess differs from another.
+struct GuessStyle {
+  bool replaces_given = false;  // Fixed values always stay
+  bool keeps_given_periods = false;
+  double lengthscale_factor = 1;
+  bool takes_fundamentals = false;
+  bool takes_close_spreads = false;
+};
+
+// Chooses parameters from checked data, in the data's units. The model's mean is not automatic.
+// x must outlive it.
+class Guesser {
+ public:
+  Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed);
+
+  // The model with every parameter given. Every style gives the same shapes, and the same fixed values.
+  GP completed(const GuessStyle& style = {}) const;
+  const InputLayout& layout() const { return layout_; }
+  const DataScales& scales() const { return scales_; }
+
+ private:
+  using LeafValues = std::vector<std::vector<Value>>;
+  void find_periods(std::uint64_t seed);
+  Value shape_value(std::size_t number, std::size_t which, const GuessStyle& style) const;
+  double diagonal_size(std::size_t number, const std::vector<Value>& values) const;
+  void guess_variances(LeafValues& values, const GuessStyle& style) const;
+  void guess_coregion(std::size_t number, double share, std::vector<Value>& values,
+                      const GuessStyle& style) const;
+  Likelihood guess_likelihood(const GuessStyle& style) const;
+  Mean guess_mean(const GuessStyle& style) const;
+
+  GP gp_;
+  const MatrixRef& x_;
+  InputLayout layout_;
+  DataScales scales_;
+  std::vector<const KernelNode*> leaves_;
+  std::vector<std::vector<int>> terms_;
+  std::vector<double>
+      staggers_;  // For each leaf, so that terms of one family start at different lengthscales
+  std::map<std::size_t, std::vector<Period>> periods_;  // By leaf, for each of its columns
+};
+
+}  // namespace krig::detail

@@ -1,0 +1,92 @@
+#include "fit/periodogram.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "core/statistics.hpp"
+
+namespace krig::detail {
+namespace {
+
+// Frequencies are in cycles over the range of x.
+constexpr double kLowestFrequency = 1.5;
+constexpr double kMostCycles = 8000;
+constexpr double kFrequencyStep = 0.25;
+constexpr double kTurn = 2 * std::numbers::pi;
+
+}  // namespace
+
+double spacing_of(const MatrixRef& values) {
+  std::vector<double> sorted(values.data(), values.data() + values.rows());
+  std::ranges::sort(sorted);
+  const Index count = std::unique(sorted.begin(), sorted.end()) - sorted.begin();
+  if (count < 2) return 0;
+  return median_of(Vector::Map(sorted.data() + 1, count - 1) - Vector::Map(sorted.data(), count - 1));
+}
+
+Periodogram::Periodogram(const MatrixRef& x, const MatrixRef& y, double spacing)
+    : range_(x.maxCoeff() > x.minCoeff() ? x.maxCoeff() - x.minCoeff() : 1),
+      x_((x.array() - x.minCoeff()) / range_),
+      y_(y.array() - y.mean()),
+      highest_frequency_(
+          std::clamp(spacing > 0 ? range_ / (2 * spacing) : 0, 2 * kLowestFrequency, kMostCycles)) {
+  if (const double norm = y_.stableNorm(); norm > 0) y_ /= norm;
+  Matrix parabola = Matrix::Ones(x_.size(), 3);
+  parabola.col(1) = x_;
+  parabola.col(2) = x_.array().square();
+  remove(std::move(parabola));
+  has_trend_ = y_.squaredNorm() < 0.5;
+}
+
+void Periodogram::remove(Matrix basis) {
+  orthonormalise(basis);
+  for (Index j = 0; j < basis.cols(); ++j) y_ -= basis.col(j).dot(y_) * basis.col(j);
+}
+
+Vector Periodogram::power(double first, double step, Index count) const {
+  Vector real = y_.array() * (kTurn * first * x_.array()).cos();
+  Vector imaginary = y_.array() * (kTurn * first * x_.array()).sin();
+  const Vector cosine = (kTurn * step * x_.array()).cos();
+  const Vector sine = (kTurn * step * x_.array()).sin();
+  Vector next(real.size());
+  Vector result(count);
+  for (double& entry : result) {
+    entry = std::pow(real.sum(), 2) + std::pow(imaginary.sum(), 2);
+    next = real.cwiseProduct(cosine) - imaginary.cwiseProduct(sine);
+    imaginary = real.cwiseProduct(sine) + imaginary.cwiseProduct(cosine);
+    real.swap(next);
+  }
+  return result;
+}
+
+// With the peak removed from y: whether another harmonic of a half or a third of it stands above the noise.
+double Periodogram::fundamental_of(double frequency, double peak_power) const {
+  double best = frequency;
+  double best_power = std::max(0.03 * peak_power, 6 * y_.squaredNorm());
+  for (const int order : {2, 3}) {
+    const double base = frequency / order;
+    const double own = power(base, base, order + 1).maxCoeff();
+    if (base < kLowestFrequency || own <= best_power) continue;
+    best = base;
+    best_power = own;
+  }
+  return best;
+}
+
+Period Periodogram::next_period() {
+  const auto peak = [&](double first, double step, double last) {
+    const Vector powers = power(first, step, std::lround((last - first) / step) + 1);
+    return first +
+           step * static_cast<double>(std::max_element(powers.begin(), powers.end()) - powers.begin());
+  };
+  const double rough = peak(kLowestFrequency, kFrequencyStep, highest_frequency_);
+  const double frequency = peak(rough - kFrequencyStep, kFrequencyStep / 32, rough + kFrequencyStep);
+  const double peak_power = power(frequency, 0, 1)(0);
+  Matrix wave(x_.size(), 2);
+  wave.col(0) = (kTurn * frequency * x_.array()).cos();
+  wave.col(1) = (kTurn * frequency * x_.array()).sin();
+  remove(std::move(wave));
+  return {range_ / frequency, range_ / fundamental_of(frequency, peak_power)};
+}
+
+}  // namespace krig::detail

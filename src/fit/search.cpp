@@ -1,0 +1,200 @@
+#include "fit/search.hpp"
+
+#include <fmt/core.h>
+
+#include "optimise/curvature.hpp"
+
+namespace krig::detail {
+namespace {
+
+constexpr double kNoScore = -std::numeric_limits<double>::infinity();
+
+// The objective plus the log priors, on a problem of its own.
+class Scorer {
+ public:
+  explicit Scorer(const SearchTask& task) : Scorer(task, task.make_problem()) {}
+  Scorer(const SearchTask& task, std::shared_ptr<Problem> problem)
+      : task_(task),
+        problem_(std::move(problem)),
+        evidence_(evidence_function(*problem_, choose_solver(*problem_, true), task.objective)),
+        by_values_(problem_->model.parameter_count()) {}
+
+  double score(const Vector& point, Vector& gradient) {
+    ++evaluations;
+    task_.space.write_values(point, values_);
+    problem_->set_parameters(span_of(values_));
+    if (!evidence_->evaluate(task_.jitter, result_)) {
+      met_singular_matrix = true;
+      return kNoScore;
+    }
+    gather_gradient(*problem_, result_, span_of(by_values_));
+    const double total = result_.value + task_.space.chain(point, by_values_, gradient);
+    return std::isfinite(total) && gradient.allFinite() ? total : kNoScore;
+  }
+
+  // What the optimiser minimises: the loss for each row since the start, which no change of units moves.
+  double loss(double score, double first_score, Vector& gradient) const {
+    gradient /= -rows();
+    return (first_score - score) / rows();
+  }
+  Outcome outcome(const Minimum& minimum, double first_score) const {
+    Outcome result{{}, first_score - rows() * minimum.value, minimum.evaluations, minimum.converged};
+    if (!std::isfinite(result.score)) result.score = kNoScore;
+    task_.space.write_values(minimum.point, result.values);
+    return result;
+  }
+  // Fits take some tens of evaluations, and how many is not known until the end.
+  void report_progress(std::string_view what, int step, double score) const {
+    if (!problem_->options.progress) return;
+    report(problem_->options.progress,
+           {fmt::format("{} on {} rows", what, problem_->rows()), step, 1 - std::exp(-step / 15.0), score});
+  }
+
+  double rows() const { return static_cast<double>(problem_->rows()); }
+  Backend& backend() const { return problem_->backend(); }
+  EvidenceFunction& evidence() { return *evidence_; }
+
+  int evaluations = 0;
+  bool met_singular_matrix = false;
+
+ private:
+  const SearchTask& task_;
+  std::shared_ptr<Problem> problem_;
+  EvidencePtr evidence_;
+  Evidence result_;
+  Vector values_;
+  Vector by_values_;
+};
+
+struct Runner {
+  Runner(const SearchTask& task, const Vector& start)
+      : scorer(task),
+        search(task.space.point_of(start), task.space.lower(), task.space.upper(), task.settings) {}
+
+  void advance(int evaluations) {
+    for (int i = 0; i < evaluations && !search.done(); ++i) {
+      const double score = scorer.score(search.point(), gradient);
+      if (scorer.evaluations == 1) first_score = score;
+      search.tell(scorer.loss(score, first_score, gradient), gradient);
+    }
+  }
+  Outcome outcome() const { return scorer.outcome(search.result(), first_score); }
+
+  Scorer scorer;
+  Lbfgsb search;
+  Vector gradient;
+  double first_score = kNoScore;
+};
+
+struct ScoredPoint {
+  Vector point;
+  Vector gradient{};
+  double score = kNoScore;
+};
+
+ScoredPoint scored(Scorer& scorer, const Vector& point) {
+  ScoredPoint result{point};
+  result.score = scorer.score(point, result.gradient);
+  scorer.report_progress("fitting", scorer.evaluations, result.score);
+  return result;
+}
+
+// Empty where Newton steps cannot start: on the edge of the box, or with no smaller problem.
+Matrix curvature_at(const SearchTask& task, const ScoredPoint& start) {
+  const Vector upper = task.space.upper();
+  if (!task.make_smaller_problem || start.score == kNoScore || start.point.size() == 0 ||
+      (start.point.array() <= task.space.lower().array() || start.point.array() >= upper.array()).any()) {
+    return {};
+  }
+  Scorer scorer(task, task.make_smaller_problem());
+  const auto loss = [&](const Vector& point, Vector& gradient) {
+    const double score = scorer.score(point, gradient);
+    scorer.report_progress("measuring curvature", scorer.evaluations, score);
+    return scorer.loss(score, 0, gradient);
+  };
+  // No direction counts as flatter than a prior of deviation 1.
+  return inverse_root_curvature(loss, start.point, upper, 1 / scorer.rows());
+}
+
+Outcome descend(const SearchTask& task, Scorer& scorer, const ScoredPoint& start, const Matrix& root = {}) {
+  bool is_first = true;
+  const auto loss = [&](const Vector& point, Vector& gradient) {
+    if (std::exchange(is_first, false) && point == start.point) {
+      gradient = start.gradient;
+      return scorer.loss(start.score, start.score, gradient);
+    }
+    const double score = scorer.score(point, gradient);
+    scorer.report_progress("fitting", scorer.evaluations, score);
+    return scorer.loss(score, start.score, gradient);
+  };
+  const Vector lower = task.space.lower();
+  const Vector upper = task.space.upper();
+  Minimum minimum{start.point};
+  if (root.size() > 0) minimum = minimise_along(root, loss, start.point, lower, upper, task.settings);
+  MinimiserSettings rest = task.settings;
+  rest.max_evaluations -= minimum.evaluations;
+  if (!minimum.converged && rest.max_evaluations > 0) {
+    minimum = scorer.evidence().minimise(loss, minimum.point, lower, upper, rest);
+    minimum.evaluations += task.settings.max_evaluations - rest.max_evaluations;
+  }
+  return scorer.outcome(minimum, start.score);
+}
+
+// Of two equal to rounding the earlier wins, so that rounding does not choose.
+void rank(std::vector<Outcome>& outcomes) {
+  for (auto place = outcomes.begin(); place != outcomes.end(); ++place) {
+    const double best = std::ranges::max_element(place, outcomes.end(), {}, &Outcome::score)->score;
+    const auto next =
+        std::find_if(place, outcomes.end(), [&](const Outcome& own) { return own.score >= best - 1e-4; });
+    std::rotate(place, next, next + 1);
+  }
+}
+
+}  // namespace
+
+SearchResult race(const SearchTask& task, const std::vector<Vector>& starts) {
+  constexpr int kEvaluationsInRound = 8;
+  std::vector<std::unique_ptr<Runner>> runners;
+  runners.reserve(starts.size());
+  for (const Vector& start : starts) runners.push_back(std::make_unique<Runner>(task, start));
+  const Scorer& first = runners.front()->scorer;
+  std::vector<Runner*> running;
+  for (int round = 1;; ++round) {
+    running.clear();
+    for (const auto& runner : runners) {
+      if (!runner->search.done()) running.push_back(runner.get());
+    }
+    if (running.empty()) break;
+    first.backend().for_each(std::ssize(running), [&](Size i) { running[i]->advance(kEvaluationsInRound); });
+    double best = kNoScore;
+    for (const auto& runner : runners) best = std::max(best, runner->outcome().score);
+    first.report_progress("racing starts", round * kEvaluationsInRound, best);
+  }
+  SearchResult result;
+  for (const auto& runner : runners) {
+    result.outcomes.push_back(runner->outcome());
+    result.evaluations += runner->scorer.evaluations;
+    result.met_singular_matrix = result.met_singular_matrix || runner->scorer.met_singular_matrix;
+  }
+  rank(result.outcomes);
+  return result;
+}
+
+SearchResult polish(const SearchTask& task, const std::vector<Vector>& rivals,
+                    const std::vector<Vector>& others) {
+  Scorer scorer(task);
+  ScoredPoint best;
+  for (const Vector& rival : rivals) {
+    ScoredPoint own = scored(scorer, task.space.point_of(rival));
+    if (&rival == &rivals.front() || own.score > best.score) best = std::move(own);
+  }
+  SearchResult result{{descend(task, scorer, best, curvature_at(task, best))}};
+  for (const Vector& other : others)
+    result.outcomes.push_back(descend(task, scorer, scored(scorer, task.space.point_of(other))));
+  rank(result.outcomes);
+  result.evaluations = scorer.evaluations;
+  result.met_singular_matrix = scorer.met_singular_matrix;
+  return result;
+}
+
+}  // namespace krig::detail

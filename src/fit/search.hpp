@@ -1,0 +1,41 @@
+#pragma once
+
+// The two ways in which a fit improves its starts on some rows.
+
+#include "fit/parameter_space.hpp"
+#include "methods/table.hpp"
+
+namespace krig::detail {
+
+// One stage of a fit.
+struct SearchTask {
+  std::function<std::shared_ptr<Problem>()> make_problem;
+  const ParameterSpace& space;
+  Objective objective;
+  MinimiserSettings settings;
+  double jitter = 0;
+  // The problem on the fewer rows whose optimum polish() starts from, if its curvature is worth measuring.
+  std::function<std::shared_ptr<Problem>()> make_smaller_problem{};
+};
+
+// Where a search ended.
+struct Outcome {
+  Vector values;
+  double score = -std::numeric_limits<double>::infinity();  // The objective plus the log priors
+  int evaluations = 0;
+  bool converged = false;
+};
+
+struct SearchResult {
+  std::vector<Outcome> outcomes;  // The best first
+  int evaluations = 0;
+  bool met_singular_matrix = false;
+};
+
+// Optimises from every start, side by side.
+SearchResult race(const SearchTask& task, const std::vector<Vector>& starts);
+// Optimises from the best of `rivals`, and from each of `others`, one at a time.
+SearchResult polish(const SearchTask& task, const std::vector<Vector>& rivals,
+                    const std::vector<Vector>& others);
+
+}  // namespace krig::detail

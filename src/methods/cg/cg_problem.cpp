@@ -1,0 +1,166 @@
+#include "methods/cg/cg_problem.hpp"
+
+#include <bit>
+
+#include "inference/whitened/trend.hpp"
+#include "solvers/cholesky/cholesky.hpp"
+
+namespace krig::detail {
+namespace {
+
+DeviceMatrix wide_features(const Problem& problem, const MatrixRef& x) {
+  return problem.kernel().embed(view_of(x), Real::f64);
+}
+
+// An FNV-1a hash over whole numbers, cut to what a double holds.
+double fingerprint(std::initializer_list<std::span<const double>> parts) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const auto part : parts) {
+    for (const double value : part)
+      hash = std::rotl((hash ^ std::bit_cast<std::uint64_t>(value)) * 0x100000001b3, 29);
+  }
+  return static_cast<double>(hash >> 12);
+}
+
+void require_same(const RowSplit& rows, const char* what, double value, double tolerance) {
+  const double least = rows.least(value);
+  const double most = -rows.least(-value);
+  if (most - least <= tolerance * std::abs(most)) return;
+  throw InvalidArgument(std::string("the processes were given different ") + what +
+                        "; each needs the same model, options, points and all the rows");
+}
+
+}  // namespace
+
+CgProblem::CgProblem(const Problem& problem, double jitter)
+    : problem_(problem),
+      widened_(problem.real() == Real::f32 ? wide_features(problem, problem.x) : DeviceMatrix()),
+      features_(problem.real() == Real::f32 ? widened_ : problem.features),
+      system_(problem.kernel(), features_, problem.real() == Real::f32 ? View(problem.features) : View{},
+              problem.noise.array() + jitter, problem.options.iterative, problem.options.seed) {}
+
+DeviceMatrix CgProblem::embed(const MatrixRef& x) const { return wide_features(problem_, x); }
+
+void CgProblem::check_same_points(const MatrixRef& x) const {
+  if (rows().processes() == 1) return;
+  const Matrix packed = x;
+  require_same(rows(), "points", fingerprint({span_of(packed)}), 0);
+}
+
+DeviceMatrix CgProblem::cross(const View& points) const {
+  return problem_.kernel().matrix(rows().share_of(features_), points);
+}
+
+DeviceMatrix CgProblem::right_sides(const Vector& residual, double scale, const Matrix& normal) const {
+  DeviceMatrix result(backend(), Real::f64, rows().count(), 1 + normal.cols());
+  backend().upload(rows().share_of(view_of(Vector(residual / scale))), result.col_range(0, 1));
+  if (normal.cols() > 0)
+    copy(backend(), system_.preconditioner().correlate(normal), result.col_range(1, normal.cols()));
+  return result;
+}
+
+Estimate CgProblem::log_evidence(const CgResult& result, double scale, double trend_share) const {
+  const Estimate determinant = system_.log_determinant(result);
+  const CgState& targets = result.columns[0].state;
+  return {gaussian_log_evidence(scale * (scale * targets.energy), determinant.value, problem_.rows()) +
+              trend_share,
+          0.5 * std::hypot(determinant.error, scale * (scale * targets.error))};
+}
+
+void CgProblem::solve_for_points(const MatrixRef& x,
+                                 const std::function<double(const CgState&, double)>& miss,
+                                 const std::function<void(Size, const View&, const Vector&)>& use) const {
+  const double trace = system_.prior().sum();
+  const double rounding = std::pow(32 * epsilon_of(Real::f64), 2);
+  const Size width = system_.block_width();
+  for (Size first = 0; first < x.rows(); first += width) {
+    const DeviceMatrix points = embed(x.middleRows(first, std::min(width, x.rows() - first)));
+    Vector variances = prior_variances(problem_.kernel(), points);
+    rows().agree(span_of(variances));
+    // A residual of the size of the product's rounding is as small as Cholesky's would be.
+    const auto goal = [&](Size j, const CgState& state) {
+      return std::min(miss(state, variances(j) - state.energy - state.error),
+                      miss_ratio(state.squared, rounding * trace * variances(j)));
+    };
+    const DeviceMatrix weights(backend(), Real::f64, rows().count(), points.rows);
+    const CgResult result = system_.solve(cross(points), weights, {goal});
+    result.require("the variances");
+    for (Size j = 0; j < points.rows; ++j) variances(j) -= result.columns[j].state.energy;
+    use(first, weights, variances);
+  }
+}
+
+// The variance that any weights leave exceeds the least one by their error in A's norm.
+Vector CgProblem::variances(const MatrixRef& x, double tolerance) const {
+  Vector result(x.rows());
+  solve_for_points(
+      x, [&](const CgState& state, double least) { return miss_ratio(state.error, tolerance * least); },
+      [&](Size first, const View&, const Vector& variances) {
+        result.segment(first, variances.size()) = variances;
+      });
+  return result;
+}
+
+// The covariance of a and b is off by w_aᵀr_b, for the exact weights w_a, and w_aᵀD w_a is at most a's
+// variance.
+DeviceMatrix CgProblem::weights_of(const MatrixRef& x) const {
+  const double tolerance = strict_tolerance(system_.options());
+  DeviceMatrix result(backend(), problem_.real(), problem_.rows(), x.rows());
+  solve_for_points(
+      x,
+      [&](const CgState& state, double least) {
+        return miss_ratio(state.by_noise, tolerance * tolerance * least);
+      },
+      [&](Size first, const View& weights, const Vector&) {
+        DeviceMatrix storage;
+        copy(backend(), rows().gather(weights, storage), result.col_range(first, weights.cols));
+      });
+  return result;
+}
+
+double strict_tolerance(const IterativeOptions& options) {
+  return 0.1 * std::min(options.tolerance, options.variance_tolerance);
+}
+
+double mean_prior_variance(const Problem& problem) {
+  const LoweredKernel& lowered = problem.kernel().lowered();
+  if (lowered.is_stationary()) return lowered.stationary_variance();
+  return prior_variances(problem.kernel(), wide_features(problem, problem.x)).mean();
+}
+
+double cg_jitter(const Problem& problem) {
+  const double prior = mean_prior_variance(problem);
+  const double share = jitter_ladder(Real::f64)[0];
+  const double least = problem.noise.minCoeff();
+  if (least < std::numeric_limits<double>::min()) return share * (prior > 0 ? prior : 1);
+  // Topping up keeps a fit's objective continuous.
+  return std::max(0.01 * share * prior - least, 0.0);
+}
+
+double residual_scale(const Problem& problem) {
+  const double scale = problem.residual.stableNorm() / std::sqrt(static_cast<double>(problem.rows()));
+  return scale > 0 ? scale : 1;
+}
+
+void check_same_problem(const Problem& problem) {
+  const IterativeOptions& options = problem.options.iterative;
+  const RowSplit rows(problem.backend(), problem.rows(), options.communicator);
+  if (rows.processes() == 1) return;
+  require_same(rows, "data", fingerprint({span_of(problem.x), span_of(problem.y)}), 0);
+  const std::array settings{options.tolerance,
+                            options.variance_tolerance,
+                            options.residual_tolerance,
+                            static_cast<double>(options.max_iterations),
+                            static_cast<double>(options.preconditioner_rank.value_or(-1)),
+                            static_cast<double>(options.probes),
+                            options.estimate_likelihood ? 1.0 : 0.0,
+                            static_cast<double>(problem.options.seed)};
+  require_same(rows, "options", fingerprint({settings}), 0);
+  require_same(rows, "models", static_cast<double>(problem.model.parameter_count()), 0);
+  for (const double value : problem.kernel().lowered().parameters())
+    require_same(rows, "models", value, 1e-12);
+  require_same(rows, "models", problem.noise.sum(), 1e-12);
+  require_same(rows, "models", problem.residual.stableNorm(), 1e-12);
+}
+
+}  // namespace krig::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "inference/whitened/inference.hpp"
+#include "solvers/cholesky/cholesky.hpp"
+
+namespace krig::detail {
+
+// The steps that the dense objectives share, in one n × n matrix. Only finish() waits.
+class DenseStep {
+ public:
+  explicit DenseStep(const Problem& problem);
+
+  // matrix() ← chol(K + diag(noise) + jitter I).
+  void factorise(const MatrixRef& noise, double jitter);
+  // matrix() ← W = L⁻¹.
+  void invert() { backend_.invert_triangular(matrix_); }
+  const View& matrix() const { return matrix_; }
+  DeviceMatrix& storage() { return matrix_; }
+  // W v and Wᵀ v.
+  DeviceMatrix times(const View& v) const { return triangular_product(backend_, matrix_, v); }
+  DeviceMatrix transposed_times(const View& v) const { return triangular_product(backend_, matrix_.t(), v); }
+
+  // Contracts the kernel's derivatives with ½(U Vᵀ − WᵀW), where U Vᵀ is symmetric.
+  void contract_with_inverse(const View& u, const View& v);
+  // Or with other weights, given as for DeviceKernel::contract_parameters.
+  View sums() const { return sums_.col_range(0, 1); }
+  // The diagonal of WᵀW (n × 1, float64).
+  DeviceMatrix inverse_diagonal() const;
+
+  // Downloads the report, the contraction as `by_kernel` if that is not null, and up to three other results.
+  Factorisation finish(Vector* by_kernel, std::initializer_list<Transfer> others = {});
+
+ private:
+  const Problem& problem_;
+  Backend& backend_;
+  DeviceMatrix matrix_;
+  DeviceMatrix report_;
+  DeviceMatrix sums_;
+  Matrix host_sums_;
+};
+
+}  // namespace krig::detail

@@ -1,0 +1,146 @@
+#include "model/means/mean_model.hpp"
+
+#include <fmt/core.h>
+
+#include "core/checks.hpp"
+#include "core/statistics.hpp"
+#include "krig/errors.hpp"
+
+namespace krig::detail {
+
+constexpr Size kMaxMonomials = 2000;
+
+MeanModel::MeanModel(const Mean& mean, InputLayout layout, const MatrixRef& x, const MatrixRef& y)
+    : given_(mean), layout_(std::move(layout)), values_(mean.value().numbers()) {
+  const int outputs = layout_.has_derivatives() ? 1 : layout_.groups();
+  if (mean.value().is_list() && std::ssize(values_) != outputs) {
+    throw InvalidArgument(
+        fmt::format("the mean has {} numbers, but the kernel has {} output(s)", values_.size(), outputs));
+  }
+  if (mean.kind() != Mean::Kind::linear && mean.kind() != Mean::Kind::quadratic) return;
+  if (layout_.has_derivatives())
+    throw Unsupported("a linear or quadratic mean cannot take derivative observations");
+  choose_monomials(x, y);
+}
+
+void MeanModel::choose_monomials(const MatrixRef& x, const MatrixRef& y) {
+  centre_ = x.colwise().mean();
+  spread_.resize(x.cols());
+  std::vector<int> columns{-1};
+  for (int column = 0; column < x.cols(); ++column) {
+    spread_(column) = spread_of(x.col(column));
+    if (layout_.is_continuous(column)) columns.push_back(column);
+  }
+  const std::size_t firsts = given_.kind() == Mean::Kind::linear ? 1 : columns.size();
+  for (int group = 0; group < layout_.groups(); ++group) {
+    for (std::size_t i = 0; i < firsts; ++i) {
+      for (std::size_t j = i; j < columns.size(); ++j) monomials_.push_back({group, columns[i], columns[j]});
+      if (basis_size() > kMaxMonomials) {
+        throw InvalidArgument(fmt::format("the mean has more than {} coefficients", kMaxMonomials));
+      }
+    }
+  }
+  Matrix orthonormal = basis(x);
+  const Matrix r = orthonormalise(orthonormal);
+  std::vector<Index> kept;
+  std::vector<Monomial> determined;
+  for (Index j = 0; j < r.cols(); ++j) {
+    if (r(j, j) == 0) continue;
+    kept.push_back(j);
+    determined.push_back(monomials_[j]);
+  }
+  dropped_ = basis_size() - std::ssize(kept);
+  monomials_ = std::move(determined);
+  coefficients_.resize(basis_size());
+  for (Index j = basis_size() - 1; j >= 0; --j) {
+    double rest = orthonormal.col(kept[j]).dot(y.col(0));
+    for (Index k = j + 1; k < basis_size(); ++k) rest -= r(kept[j], kept[k]) * coefficients_(k);
+    coefficients_(j) = rest / r(kept[j], kept[j]);
+  }
+}
+
+double MeanModel::standardised(const MatrixRef& x, Index row, int column) const {
+  if (column < 0) return 1;
+  return spread_(column) > 0 ? (x(row, column) - centre_(column)) / spread_(column) : 0;
+}
+
+Matrix MeanModel::basis(const MatrixRef& x) const {
+  Matrix result = Matrix::Zero(x.rows(), basis_size());
+  for (Index j = 0; j < basis_size(); ++j) {
+    const Monomial& monomial = monomials_[j];
+    for (Index i = 0; i < x.rows(); ++i) {
+      if (layout_.group_of(view_of(x), i) != monomial.group) continue;
+      result(i, j) = standardised(x, i, monomial.first) * standardised(x, i, monomial.second);
+    }
+  }
+  return result;
+}
+
+double MeanModel::basis_log_scale() const {
+  double sum = 0;
+  for (const Monomial& monomial : monomials_) {
+    for (const int column : {monomial.first, monomial.second})
+      sum += column < 0 ? 0 : std::log(spread_(column));
+  }
+  return sum;
+}
+
+Parameters MeanModel::named_parameters() const {
+  Parameters result;
+  append_parameters("mean", mean().value(), result);
+  return result;
+}
+
+Mean MeanModel::mean() const {
+  return values_.empty() ? given_ : Mean::constant(with_numbers(given_.value(), values_));
+}
+
+Size MeanModel::constant_of(const MatrixRef& x, Index row) const {
+  const int group = layout_.group_of(view_of(x), row);
+  if (values_.empty() || (layout_.has_derivatives() && group > 0)) return -1;
+  return values_.size() > 1 ? group : 0;
+}
+
+void MeanModel::evaluate(const MatrixRef& x, Eigen::Ref<Vector> out) const {
+  if (given_.kind() == Mean::Kind::function) {
+    const Vector values = given_.user_function().value(x);
+    check_matrix("the mean function's value", values, x.rows(), 1);
+    out = values;
+  } else if (basis_size() > 0) {
+    out = basis(x).lazyProduct(coefficients_);
+  } else {
+    for (Index i = 0; i < x.rows(); ++i) {
+      const Size index = constant_of(x, i);
+      out(i) = index < 0 ? 0 : values_[index];
+    }
+  }
+}
+
+void MeanModel::pull_back(const MatrixRef& x, const MatrixRef& by_mean, std::span<double> gradient) const {
+  for (Index i = 0; i < by_mean.rows(); ++i) {
+    if (const Size index = constant_of(x, i); index >= 0) gradient[index] += by_mean(i, 0);
+  }
+}
+
+void MeanModel::pull_back_points(const MatrixRef& x, const MatrixRef& by_mean, const MatrixRef& by_basis,
+                                 Eigen::Ref<Matrix> by_x) const {
+  if (given_.kind() == Mean::Kind::function && !by_mean.isZero(0)) {
+    if (!given_.user_function().gradient) {
+      throw Unsupported("the mean function '" + given_.name() + "' has no gradient; give it one");
+    }
+    const Matrix slopes = given_.user_function().gradient(x);
+    check_matrix("the mean function's gradient", slopes, x.rows(), x.cols());
+    by_x += by_mean.col(0).asDiagonal() * slopes;
+  }
+  for (Index j = 0; j < basis_size(); ++j) {
+    const auto [group, first, second] = monomials_[j];
+    for (Index i = 0; i < x.rows(); ++i) {
+      if (layout_.group_of(view_of(x), i) != group) continue;
+      const double weight = by_basis(i, j) + by_mean(i, 0) * coefficients_(j);
+      if (first >= 0) by_x(i, first) += weight * standardised(x, i, second) / spread_(first);
+      if (second >= 0) by_x(i, second) += weight * standardised(x, i, first) / spread_(second);
+    }
+  }
+}
+
+}  // namespace krig::detail

@@ -1,0 +1,109 @@
+#include "krig/online_posterior.hpp"
+
+#include <fmt/core.h>
+
+#include "core/memory_error.hpp"
+#include "fit/fit.hpp"
+#include "online/stream.hpp"
+
+namespace krig {
+
+using detail::guarded;
+using detail::Stream;
+
+namespace {
+
+// `start` by Cholesky, on no more than a window of its latest rows.
+Posterior streamable(const Posterior& start, Index window) {
+  if (window < 0) throw InvalidArgument(fmt::format("window must be at least 0, but is {}", window));
+  if (start.summary().method != Method::exact) {
+    throw Unsupported("OnlinePosterior needs exact inference, not " + to_string(start.summary().method));
+  }
+  const detail::PosteriorState& state = detail::state_of(start);
+  const Index rows = window > 0 ? std::min(window, start.x().rows()) : start.x().rows();
+  if (rows == start.x().rows() && start.summary().solver == Solver::cholesky) return start;
+  Options options = state.problem->options;
+  options.solver = Solver::cholesky;
+  const GP gp = start.likelihood().is_per_row()
+                    ? detail::with_row_noise(start.model(), state.problem->noise.tail(rows))
+                    : start.model();
+  return detail::condition_on(gp, start.x().bottomRows(rows), start.y().tail(rows), options,
+                              state.provenance);
+}
+
+// Null where the stream changed in place, and otherwise the one that takes its place.
+std::unique_ptr<Stream> after_adding(Stream& stream, const MatrixRef& x_new, const MatrixRef& y_new,
+                                     const MatrixRef* noise_new) {
+  return guarded([&]() -> std::unique_ptr<Stream> {
+    check_new_rows(stream.model(), x_new, y_new, noise_new);
+    if (x_new.rows() == 0 || stream.add(x_new, y_new, noise_new)) return nullptr;
+    return std::make_unique<Stream>(stream.conditioned_with(x_new, y_new, noise_new), stream.window());
+  });
+}
+
+}  // namespace
+
+OnlinePosterior::OnlinePosterior(const Posterior& start, Index window)
+    : stream_(guarded([&] { return std::make_unique<Stream>(streamable(start, window), window); })) {}
+OnlinePosterior::OnlinePosterior(OnlinePosterior&&) noexcept = default;
+OnlinePosterior& OnlinePosterior::operator=(OnlinePosterior&&) noexcept = default;
+OnlinePosterior::~OnlinePosterior() = default;
+
+Stream& OnlinePosterior::stream() const {
+  if (!stream_) throw InvalidArgument("this OnlinePosterior was moved from");
+  return *stream_;
+}
+
+void OnlinePosterior::add(const MatrixRef& x_new, const MatrixRef& y_new) {
+  if (auto fresh = after_adding(stream(), x_new, y_new, nullptr)) stream_ = std::move(fresh);
+}
+
+void OnlinePosterior::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) {
+  if (auto fresh = after_adding(stream(), x_new, y_new, &noise_new)) stream_ = std::move(fresh);
+}
+
+void OnlinePosterior::remove(Index row) {
+  if (row < 0 || row >= rows())
+    throw InvalidArgument(fmt::format("row must be from 0 to {}, but is {}", rows() - 1, row));
+  if (rows() == 1) throw InvalidArgument("the last row cannot be removed");
+  guarded([&] {
+    if (!stream_->remove(row))
+      stream_ = std::make_unique<Stream>(stream_->conditioned_without(row), stream_->window());
+  });
+}
+
+Summary OnlinePosterior::refit(const FitOptions& fit_options, const ProgressCallback& progress) {
+  return guarded([&] {
+    const Posterior now = snapshot();
+    Options options = stream_->options();
+    options.progress = progress;
+    const Fit fit = now.model().fit(now.x(), now.y(), options, fit_options);
+    stream_ = std::make_unique<Stream>(fit.posterior.with_columns(now.columns()), stream_->window());
+    return fit.summary;
+  });
+}
+
+Prediction OnlinePosterior::predict(const MatrixRef& x_test) const {
+  return guarded([&] {
+    stream().model().check_points("x_test", x_test);
+    return detail::Predictor(stream_->model(), stream_->inference()).marginals(x_test);
+  });
+}
+
+Prediction OnlinePosterior::predict_noisy(const MatrixRef& x_test) const {
+  Prediction result = predict(x_test);
+  guarded([&] { result.variance += stream_->noise_at(x_test); });
+  return result;
+}
+
+double OnlinePosterior::log_marginal_likelihood() const {
+  return guarded([&] { return detail::checked_result(stream().inference().log_evidence()); });
+}
+
+Index OnlinePosterior::rows() const { return stream().rows(); }
+const Summary& OnlinePosterior::summary() const { return stream().summary(); }
+Posterior OnlinePosterior::snapshot() const {
+  return guarded([&] { return stream().snapshot(); });
+}
+
+}  // namespace krig

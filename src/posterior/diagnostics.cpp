@@ -1,0 +1,52 @@
+#include "krig/diagnostics.hpp"
+
+#include "core/memory_error.hpp"
+#include "core/random.hpp"
+#include "posterior/observed.hpp"
+#include "posterior/posterior_state.hpp"
+
+namespace krig {
+
+Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test) {
+  return detail::guarded([&] { return detail::Observed(posterior, x_test, nullptr).score(y_test); });
+}
+
+Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test,
+            const MatrixRef& noise) {
+  return detail::guarded([&] { return detail::Observed(posterior, x_test, &noise).score(y_test); });
+}
+
+Score score_leave_one_out(const Posterior& posterior) {
+  return detail::guarded([&] {
+    const detail::Observation gaussian(Likelihood::Kind::gaussian, 0, 0);
+    return detail::Observed(gaussian, posterior.leave_one_out(), Vector::Zero(posterior.y().size()))
+        .score(posterior.y());
+  });
+}
+
+Vector input_relevance(const Posterior& posterior) {
+  return detail::guarded([&] {
+    constexpr Index kProbes = 1024;
+    const Matrix& x = posterior.x();
+    detail::Random random(0);
+    const auto any_row = [&] { return static_cast<Index>(random.bits() % x.rows()); };
+    Matrix points(kProbes, x.cols());
+    Matrix others(kProbes, x.cols());
+    for (Index i = 0; i < kProbes; ++i) {
+      points.row(i) = x.row(any_row());
+      others.row(i) = x.row(any_row());
+    }
+    const Vector before = posterior.predict_mean(points);
+    Vector change = Vector::Zero(x.cols());
+    for (Index column = 0; column < x.cols(); ++column) {
+      if (column == detail::state_of(posterior).problem->model.layout().index_column()) continue;
+      points.col(column).swap(others.col(column));
+      change(column) = (posterior.predict_mean(points) - before).stableNorm();
+      points.col(column).swap(others.col(column));
+    }
+    if (change.maxCoeff() <= 1e-13 * before.stableNorm()) return Vector(Vector::Zero(x.cols()));
+    return Vector((change / change.stableNorm()).array().square());
+  });
+}
+
+}  // namespace krig

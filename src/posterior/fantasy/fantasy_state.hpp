@@ -1,0 +1,76 @@
+#pragma once
+
+// With Z the candidates, C the parent's covariance and μ its mean, each set keeps
+//   R Rᵀ = C(Z, Z) + noise   and   u = R⁻¹(Y − μ_Z).
+// docs/fantasies.md derives the predictions and gradients. Matrices of Q rows hold set after set by columns.
+
+#include "posterior/fantasy/candidate_table.hpp"
+#include "posterior/posterior_state.hpp"
+
+namespace krig::detail {
+
+struct FantasyState {
+  FantasyState(Posterior start, const CandidateTable* earlier, const Candidates& candidates);
+
+  const BoundModel& model() const { return state_of(parent).problem->model; }
+  Predictor predictor() const { return state_of(parent).predictor(); }
+  // A matrix of Q rows as a batch of the sets.
+  View by_set(const View& matrix) const { return matrix.split_cols(table.sets()); }
+  // Under SGPR new rows inform only through the inducing points, as they do in an update. So C(Z, ·) loses
+  // its part k(Z, ·) − leftᵀleft, and the candidates' probe.right() is less their left.
+  bool is_sparse() const { return parent.summary().method == Method::sgpr; }
+  // R̃, which has R's row where a target is given and the identity's where it is drawn.
+  View system() const { return by_set(table.draws_targets() ? mixed_factor : factor); }
+
+  Posterior parent;
+  CandidateTable table;
+  Probe probe;
+  DeviceMatrix factor;        // R: Q × (b·Q)
+  DeviceMatrix mixed_factor;  // Empty unless targets are drawn, and likewise is_given
+  DeviceMatrix is_given;      // Q × 1
+  DeviceMatrix whitened;      // u: Q × (b·s)
+  Matrix all_targets;         // Y, in that layout
+  Matrix y_samples;
+  Vector jitter;
+
+ private:
+  void queue_factor(const View& report) const;
+  void queue_whitened(const Matrix& centred, const View& means);
+  bool raise_jitter(const Matrix& report, std::size_t attempt);
+};
+
+// Unlike Posterior::fantasize, this takes any likelihood: the targets are latent values plus noise_new.
+Fantasy make_fantasy(const Posterior& parent, const CandidateTable* earlier, const Candidates& candidates);
+
+// Throws Unsupported if float32 cannot tell points this far from the data apart.
+void check_reach(const BoundModel& model, std::string_view name, const MatrixRef& x);
+
+// The derivatives of a scalar by a fantasy's arrays, summed over blocks of test points.
+class FantasyAdjoint {
+ public:
+  explicit FantasyAdjoint(const FantasyState& state);
+
+  // Carries them back to the candidates, with weights on the latest targets (or an empty matrix).
+  void queue_candidates(const Matrix& target_weights, std::vector<Transfer>& transfers);
+  // Once those transfers are downloaded.
+  void collect(FantasyGradient& gradient) const;
+
+  DeviceMatrix by_factor;
+  DeviceMatrix by_whitened;
+  DeviceMatrix by_left;
+  PointAdjoint by_points;
+
+ private:
+  void queue_targets(const Matrix& target_weights);
+  DeviceMatrix by_covariance() const;
+
+  const FantasyState& state_;
+  Backend& backend_;
+  DeviceMatrix by_means_;
+  DeviceMatrix by_noise_;
+  Matrix host_targets_;
+  Vector host_means_;
+  Vector host_noise_;
+};
+
+}  // namespace krig::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "posterior/fantasy/fantasy_state.hpp"
+
+namespace krig::detail {
+
+// How test points and results divide. A group is a set, or one sample of a set; each has m results.
+struct TestShape {
+  TestShape(const CandidateTable& table, Index rows, TestPoints layout);
+
+  Size groups;
+  Size point_groups;  // 1 if the groups share their points, and otherwise `groups`
+  Size points;        // m
+  Size columns;       // Of the means
+};
+
+// A fantasy at the test points [first, first + count) of every group. With c = C(Z, T) and D = R⁻¹c,
+//   mean = μ_T + Dᵀu   and   covariance = C(T, T) − DᵀD.
+class TestBlock {
+ public:
+  TestBlock(const FantasyState& state, const TestShape& shape, const MatrixRef& x_test, Size first,
+            Size count);
+
+  // The block must hold all m points.
+  void queue_covariance();
+  void queue_gradient(const FantasyWeights& weights, FantasyAdjoint& adjoint);
+  std::vector<Transfer>& transfers() { return transfers_; }
+
+  // Once the transfers are downloaded, these write the block's rows of whole results.
+  void collect(FantasyPrediction& prediction) const;
+  void collect_gradient(Matrix& by_x_test) const;
+  Matrix covariance() const;
+
+ private:
+  // The block's rows of each group of a whole matrix, and the reverse.
+  Matrix gathered(const MatrixRef& whole, Size groups) const;
+  void scatter(const MatrixRef& block, Eigen::Ref<Matrix> whole) const;
+  // The sum over the groups that share their points.
+  Matrix by_point(const Matrix& by_group) const;
+  DeviceMatrix upload(const Matrix& host) const { return uploaded(backend_, real_, view_of(host)); }
+  void queue_test_gradient(const Matrix& mean, const Matrix& variance, const Matrix& covariance,
+                           const View& by_cross);
+
+  const FantasyState& state_;
+  TestShape shape_;
+  Backend& backend_;
+  Real real_;
+  Predictor predictor_;
+  Size first_;
+  Size count_;
+  Size pairings_;  // How many separate products of candidates and points there are: 1 or b
+  Matrix x_;
+  Probe probe_;
+  DeviceMatrix solved_;  // D: Q × (groups·count)
+  DeviceMatrix means_;
+  DeviceMatrix variances_;
+  DeviceMatrix covariance_;
+  PointAdjoint by_points_;
+  std::vector<Transfer> transfers_;
+  Matrix host_means_;
+  Vector host_variances_;
+  Matrix host_covariance_;
+  Vector by_known_mean_;
+};
+
+}  // namespace krig::detail

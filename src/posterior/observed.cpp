@@ -1,0 +1,65 @@
+#include "posterior/observed.hpp"
+
+#include <fmt/core.h>
+
+#include "krig/errors.hpp"
+#include "posterior/posterior_state.hpp"
+
+namespace krig::detail {
+
+Observed::Observed(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef* noise)
+    : observation_(state_of(posterior).problem->model.observations.observation(1)) {
+  if (noise != nullptr) {
+    if (!posterior.likelihood().is_gaussian())
+      throw Unsupported("only a model with Gaussian noise takes a noise for each row");
+    check_variances("noise", *noise, x_test.rows());
+  }
+  latent_ = posterior.predict(x_test);
+  noise_ = noise != nullptr ? Vector(*noise) : state_of(posterior).problem->model.observations.noise(x_test);
+}
+
+Prediction Observed::moments() const {
+  Prediction result{Vector(rows()), Vector(rows())};
+  for (Index i = 0; i < rows(); ++i) {
+    result.mean(i) = at(i).mean();
+    result.variance(i) = at(i).variance();
+  }
+  check_result(result.variance);
+  return result;
+}
+
+Interval Observed::interval(double level) const {
+  if (!(level > 0 && 1 + level < 2))
+    throw InvalidArgument(fmt::format("level must lie between 0 and 1, but is {}", level));
+  Interval result{Vector(rows()), Vector(rows())};
+  for (Index i = 0; i < rows(); ++i) {
+    result.lower(i) = at(i).quantile((1 - level) / 2);
+    result.upper(i) = at(i).quantile((1 + level) / 2);
+  }
+  return result;
+}
+
+Vector Observed::log_densities(const MatrixRef& y_test) const {
+  check_targets(observation_.kind(), "y_test", y_test, rows());
+  Vector result(rows());
+  for (Index i = 0; i < rows(); ++i) result(i) = at(i).log_density(y_test(i, 0));
+  return result;
+}
+
+Score Observed::score(const MatrixRef& y_test) const {
+  if (rows() == 0) throw InvalidArgument("x_test has no rows to score");
+  const auto count = static_cast<double>(rows());
+  Score result{.nlpd = -log_densities(y_test).mean()};
+  result.rmse = (moments().mean - y_test.col(0)).stableNorm() / std::sqrt(count);
+  const std::vector<double> levels{0.5, 0.8, 0.9, 0.95, 0.99};
+  for (const double level : levels) result.calibration.push_back({level});
+  for (Index i = 0; i < rows(); ++i) {
+    const std::vector<bool> covered = at(i).is_covered(y_test(i, 0), levels);
+    for (std::size_t k = 0; k < levels.size(); ++k) result.calibration[k].observed += covered[k] ? 1 : 0;
+  }
+  for (Coverage& coverage : result.calibration) coverage.observed /= count;
+  result.coverage95 = std::ranges::find(result.calibration, 0.95, &Coverage::level)->observed;
+  return result;
+}
+
+}  // namespace krig::detail

@@ -1,0 +1,101 @@
+// Makes posteriors: from all their rows, or from another and a few more.
+
+#include "posterior/posterior_state.hpp"
+
+#include <fmt/core.h>
+
+#include "krig/errors.hpp"
+#include "solvers/cg/kernel_system.hpp"
+
+namespace krig::detail {
+
+void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options) {
+  if (x.rows() == 0) throw InvalidArgument("x has no rows");
+  if (options.threads < 0) throw InvalidArgument("threads must be at least 0");
+  check_iterative_options(options.iterative);
+  const InputLayout layout(gp.kernel(), x.cols());
+  check_finite("x", x);
+  layout.check_indices("x", view_of(x));
+  check_targets(gp.likelihood().kind(), "y", y, x.rows());
+  if (gp.likelihood().is_per_row()) check_shape("noise", gp.likelihood().row_noise(), x.rows(), 1);
+}
+
+Posterior condition_on(const GP& gp, Matrix x, Vector y, const Options& options, Provenance provenance,
+                       double jitter, const Vector& solve) {
+  Summary summary{.jitter = jitter,
+                  .fit_rows = provenance.fit_rows,
+                  .evaluations = provenance.evaluations,
+                  .converged = provenance.fit_converged,
+                  .warnings = provenance.fit_warnings};
+  const std::shared_ptr<Problem> problem = make_problem(gp, std::move(x), std::move(y), options, summary);
+  InferencePtr inference = infer(*problem, choose_solver(*problem, false, solve.size() > 0), solve, summary);
+  problem->options.progress = nullptr;
+  return posterior_of({gp, problem, std::move(inference), std::move(summary), std::move(provenance)});
+}
+
+void check_has_default_noise(const BoundModel& model) {
+  if (model.observations.needs_row_noise()) {
+    throw InvalidArgument("the model has a noise for each row, so new rows need noise_new");
+  }
+}
+
+void check_new_rows(const BoundModel& model, const MatrixRef& x_new, const MatrixRef& y_new,
+                    const MatrixRef* noise_new) {
+  model.check_points("x_new", x_new);
+  check_targets(model.observations.kind(), "y_new", y_new, x_new.rows());
+  if (noise_new == nullptr) return check_has_default_noise(model);
+  if (model.observations.kind() != Likelihood::Kind::gaussian) {
+    throw Unsupported("only a GaussianLikelihood takes noise_new");
+  }
+  check_variances("noise_new", *noise_new, x_new.rows());
+}
+
+GP with_row_noise(const GP& gp, const MatrixRef& noise) {
+  const Value default_noise = gp.likelihood().needs_row_noise() ? Value() : gp.likelihood().noise();
+  return assemble(gp.kernel(), GaussianLikelihood::per_row(noise, default_noise), gp.mean(),
+                  gp.inducing_points());
+}
+
+Matrix stacked(const MatrixRef& top, const MatrixRef& bottom) {
+  Matrix both(top.rows() + bottom.rows(), top.cols());
+  both.topRows(top.rows()) = top;
+  both.bottomRows(bottom.rows()) = bottom;
+  return both;
+}
+
+Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const MatrixRef& y_new,
+                  const MatrixRef* noise_new) {
+  const Problem& old = *state.problem;
+  check_new_rows(old.model, x_new, y_new, noise_new);
+  if (x_new.rows() == 0) return posterior_of(state);
+  Matrix x = stacked(old.x, x_new);
+  Vector y = stacked(old.y, y_new);
+  GP gp = state.model;
+  if (noise_new != nullptr) {
+    gp = with_row_noise(gp, stacked(old.noise, *noise_new));
+  } else if (gp.likelihood().is_per_row()) {
+    gp = with_row_noise(gp, stacked(old.noise, old.model.observations.noise(x_new)));
+  }
+  Options options = old.options;
+  // New rows seldom complete a grid.
+  if (options.solver == Solver::kronecker) options.solver = Solver::automatic;
+
+  if (!old.model.must_rebind_for(x_new) && old.model.mean.dropped_monomials() == 0) {
+    BoundModel model = old.model;
+    model.observations = ObservationModel(gp.likelihood(), model.layout());
+    const auto larger =
+        std::make_shared<const Problem>(std::move(model), x, y, gp.likelihood().row_noise(), options);
+    Summary summary = state.summary;
+    summary.rows = larger->rows();
+    const bool outgrows_cholesky =
+        summary.solver == Solver::cholesky && choose_solver(*larger, false) == Solver::cg;
+    const Inference& parent = state.uncached ? *state.uncached : *state.inference;
+    if (InferencePtr inference = outgrows_cholesky ? nullptr : parent.extended(*larger, summary)) {
+      return posterior_of(
+          {std::move(gp), larger, std::move(inference), std::move(summary), state.provenance});
+    }
+  }
+  return condition_on(gp, std::move(x), std::move(y), options, state.provenance);
+}
+
+}  // namespace krig::detail

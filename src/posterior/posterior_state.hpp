@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+
+#include "core/access.hpp"
+#include "core/memory_error.hpp"
+#include "inference/whitened/predictor.hpp"
+#include "krig/posterior.hpp"
+#include "methods/table.hpp"
+#include "solvers/communicator.hpp"
+
+namespace krig::detail {
+
+// What a posterior hands on to its updates and its files, beside the model and the data.
+struct Provenance {
+  Columns columns{};
+  std::int64_t fit_rows = 0;
+  std::int64_t evaluations = 0;
+  bool fit_converged = true;
+  std::vector<std::string> fit_warnings{};
+};
+
+struct PosteriorState {
+  GP model;
+  std::shared_ptr<const Problem> problem;
+  InferencePtr inference;
+  Summary summary;
+  Provenance provenance;
+  InferencePtr uncached{};  // What `inference` was made from, if that has a variance cache
+
+  Predictor predictor() const { return {problem->model, *inference}; }
+};
+
+inline const PosteriorState& state_of(const Posterior& posterior) { return *Access::state(posterior); }
+inline Posterior posterior_of(PosteriorState state) {
+  return Access::wrap<Posterior>(std::make_shared<const PosteriorState>(std::move(state)));
+}
+
+// guarded(), for an entry point that every process of the options' communicator calls.
+template <class F>
+auto guarded_together(const Options& options, F&& work) {
+  return together(options.iterative.communicator, [&] { return guarded(work); });
+}
+
+// Throws InvalidArgument unless x, y and the options suit the model.
+void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options);
+
+// The posterior of a model with every parameter given, on checked data. `jitter` is the least to use, and
+// `solve` is as for infer().
+Posterior condition_on(const GP& gp, Matrix x, Vector y, const Options& options, Provenance provenance = {},
+                       double jitter = 0, const Vector& solve = {});
+
+// Checks rows that are to be added. noise_new is null if they bring none.
+void check_new_rows(const BoundModel& model, const MatrixRef& x_new, const MatrixRef& y_new,
+                    const MatrixRef* noise_new);
+// Throws InvalidArgument if the model has no noise for rows that bring none.
+void check_has_default_noise(const BoundModel& model);
+// The model, which has a GaussianLikelihood, with a known noise for each row.
+GP with_row_noise(const GP& gp, const MatrixRef& noise);
+
+Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const MatrixRef& y_new,
+                  const MatrixRef* noise_new);
+
+// `top` above `bottom`.
+Matrix stacked(const MatrixRef& top, const MatrixRef& bottom);
+
+}  // namespace krig::detail

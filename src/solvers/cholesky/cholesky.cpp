@@ -1,0 +1,90 @@
+#include "solvers/cholesky/cholesky.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace krig::detail {
+
+double pivot_tolerance(Real real, Size n) {
+  return std::max(8.0, 2 * std::sqrt(static_cast<double>(n))) * epsilon_of(real);
+}
+
+std::span<const double> jitter_ladder(Real real) {
+  static constexpr std::array kDouble{1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4};
+  static constexpr std::array kFloat{1e-5, 1e-4, 1e-3, 1e-2};
+  if (real == Real::f64) return kDouble;
+  return kFloat;
+}
+
+void throw_unfactorisable(const std::string& what, const Factorisation& failure, Size item) {
+  if (!std::isfinite(failure.trace())) {
+    throw InvalidArgument(fmt::format(
+        "the kernel overflowed in {} (item {}, pivot {}); rescale the inputs or lower its variance or degree",
+        what, item, failure.pivot()));
+  }
+  throw NotPositiveDefinite(
+      fmt::format(
+          "{} is not positive definite (item {}, pivot {}), even with jitter {:.3g}; add noise, remove "
+          "duplicate rows or check the kernel",
+          what, item, failure.pivot(), failure.jitter),
+      item, failure.pivot());
+}
+
+void queue_cholesky(Backend& backend, const View& a, const View& report) {
+  backend.cholesky(a, cloned(backend, a.diagonal().t()), pivot_tolerance(a.real, a.rows), report);
+}
+
+Factorisation try_cholesky(Backend& backend, const View& a) {
+  const DeviceMatrix report(backend, Real::f64, kReportRows);
+  queue_cholesky(backend, a, report);
+  Factorisation result;
+  download(backend, {{report, result.host()}});
+  return result;
+}
+
+Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
+                        const std::string& what, double least_jitter) {
+  const auto attempt = [&](double jitter) {
+    fill(a);
+    if (jitter > 0) backend.combine(jitter, {}, {}, 1, a.diagonal());
+    return Factorisation{try_cholesky(backend, a).report, jitter};
+  };
+  Factorisation result = attempt(least_jitter);
+  const double scale = result.trace() / static_cast<double>(a.rows);
+  for (const double share : jitter_ladder(a.real)) {
+    if (!result.failed() || !std::isfinite(scale)) break;
+    if (share * scale > least_jitter) result = attempt(share * scale);
+  }
+  if (result.failed()) throw_unfactorisable(what, result);
+  return result;
+}
+
+// Narrow panels waste less arithmetic on the diagonal blocks, and wide ones read w less often. A GPU prefers
+// few launches.
+Size inverse_panel_width(const Backend& backend, const View& w) {
+  if (backend.device().kind() == Device::Kind::cuda)
+    return std::clamp<Size>(round_up(w.rows / 16, 128), 512, 2048);
+  const Size tile = 192 / size_of(w.real);
+  return std::clamp<Size>(round_up(w.rows / 50, tile), tile, 192);
+}
+
+void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,
+                            const std::function<void(Size lane, Size first, const View& panel)>& use) {
+  const Size n = w.rows;
+  const Size width = inverse_panel_width(backend, w);
+  const auto run_lane = [&](Size lane) {
+    const DeviceMatrix storage(backend, w.real, n, std::min(n, width));
+    for (Size first = lane * width; first < n; first += lanes * width) {
+      const Size count = std::min(width, n - first);
+      const View panel = storage.block(0, 0, first + count, count);
+      // These columns of w are zero above row `first`.
+      backend.gemm(1, w.block(first, 0, n - first, first + count).t(),
+                   w.block(first, first, n - first, count), 0, panel);
+      use(lane, first, panel);
+    }
+  };
+  backend.for_each(lanes, std::cref(run_lane));
+}
+
+}  // namespace krig::detail
