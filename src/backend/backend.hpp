@@ -41,6 +41,18 @@ enum CholeskyReport : Size {
   kReportRows
 };
 
+// A device's nominal speed, each second. It follows from the kind of hardware and is never timed, so that the
+// choices made from it repeat.
+struct Rates {
+  double float64;       // Arithmetic operations
+  double float32;       // The same
+  double float64_gemm;  // Above `float64` where tensor cores take doubles
+  double bytes;         // To and from its memory
+
+  double arithmetic(Real real) const { return real == Real::f64 ? float64 : float32; }
+  double gemm(Real real) const { return real == Real::f64 ? float64_gemm : float32; }
+};
+
 // Operations take effect in the order they are called, from any thread, and may return before they are
 // done; only download() waits. Views are in the back end's memory, share one precision and one batch
 // size, and are single and not transposed, unless a comment says otherwise. Any size may be 0.
@@ -53,9 +65,14 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Device device() const = 0;
+  virtual Rates rates() const = 0;
   virtual std::size_t total_memory() const = 0;
   // What could be allocated now, counting what the pool holds idle.
   virtual std::size_t available_memory() const = 0;
+  // The most bytes that were allocated at once since the last call of this.
+  virtual std::size_t take_peak_memory() = 0;
+  // Gives what the pool holds idle back to the system, and returns its bytes. It waits.
+  virtual std::size_t release_idle_memory() = 0;
 
   // Uninitialised and aligned to 64 bytes. Memory may be released while work on it is queued.
   virtual void* allocate(std::size_t bytes) = 0;

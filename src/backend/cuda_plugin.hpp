@@ -16,6 +16,10 @@ class CudaPlugin {
   virtual std::string architectures() const = 0;
   // Throws DeviceError, with the reason, if there is no driver or no GPU.
   virtual std::vector<GpuInfo> gpus() = 0;
+  // Those of a listed GPU. Like gpus(), it starts nothing on the GPU.
+  virtual Rates rates(int index) = 0;
+  // The back ends that have been made.
+  virtual std::vector<Backend*> opened() = 0;
   // One back end for each GPU, made on first use and never destroyed. Throws DeviceError.
   virtual Backend& open(int index) = 0;
 };

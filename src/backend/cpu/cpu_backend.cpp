@@ -1,6 +1,7 @@
 #include <cstring>
 #include <deque>
 
+#include <cmath>
 #include "backend/cpu/blas.hpp"
 #include "backend/cpu/dense.hpp"
 #include "backend/cpu/elementwise.hpp"
@@ -8,6 +9,7 @@
 #include "backend/cpu/machine.hpp"
 #include "backend/cpu/memory_pool.hpp"
 #include "backend/cpu/passes.hpp"
+#include "backend/cpu/simd.hpp"
 #include "backend/cpu/thread_pool.hpp"
 #include "backend/select.hpp"
 #include "krig/errors.hpp"
@@ -19,13 +21,25 @@ struct Flushing {
   FloatMode mode{FloatMode::kFlushing};
 };
 
+// What one core reaches in a float64 matrix product at about 3 GHz.
+double core_flops(const std::string& simd) { return simd == "AVX-512" ? 80e9 : simd == "AVX2" ? 40e9 : 15e9; }
+// Cores share the memory's channels, so the total grows more slowly than their number.
+constexpr double kCoreBandwidth = 15e9;
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(int threads) : threads_(threads) {}
 
   Device device() const override { return Device::cpu(); }
+  Rates rates() const override {
+    static const double of_core = core_flops(cpu::simd_name());
+    const double flops = of_core * threads_;
+    return {flops, 2 * flops, flops, kCoreBandwidth * std::sqrt(threads_)};
+  }
   std::size_t total_memory() const override { return machine_memory(); }
   std::size_t available_memory() const override { return MemoryPool::instance().available(); }
+  std::size_t take_peak_memory() override { return MemoryPool::instance().take_peak(); }
+  std::size_t release_idle_memory() override { return MemoryPool::instance().release_idle(); }
   void* allocate(std::size_t bytes) override { return MemoryPool::instance().allocate(bytes); }
   void release(void* memory, std::size_t bytes) noexcept override {
     MemoryPool::instance().release(memory, bytes);

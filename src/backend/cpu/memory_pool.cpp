@@ -11,6 +11,7 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#include <utility>
 #else
 #define ASAN_POISON_MEMORY_REGION(memory, bytes) static_cast<void>(0)
 #define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) static_cast<void>(0)
@@ -57,6 +58,7 @@ void* MemoryPool::allocate(std::size_t bytes) {
     ++statistics_.system_allocations;
   }
   statistics_.in_use += bytes;
+  peak_ = std::max(peak_, statistics_.in_use);
   ASAN_POISON_MEMORY_REGION(memory, capacity_of(size_class));
   ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
   return memory;
@@ -64,14 +66,10 @@ void* MemoryPool::allocate(std::size_t bytes) {
 
 // Linux grants more than it has and kills the process when it is touched, so large requests are checked.
 void* MemoryPool::allocate_from_system(std::size_t bytes, std::size_t capacity) {
-  const auto drop_idle_blocks = [this] {
-    const std::lock_guard lock(mutex_);
-    trim(0);
-  };
   if (bytes >= 16 * kMebibyte) {
     const std::size_t room = available();
     if (bytes > room) throw out_of_memory("the host", bytes, room);
-    if (bytes > idle_limit_ || bytes + idle_limit_ > room) drop_idle_blocks();
+    if (bytes > idle_limit_ || bytes + idle_limit_ > room) release_idle();
   }
   const bool huge = bytes >= 2 * kHugePage;
   for (int attempt = 0; attempt < 2; ++attempt) {
@@ -80,7 +78,7 @@ void* MemoryPool::allocate_from_system(std::size_t bytes, std::size_t capacity) 
       if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // Only a hint
       return memory;
     }
-    drop_idle_blocks();
+    release_idle();
   }
   throw out_of_memory("the host", bytes, 0);
 }
@@ -129,6 +127,18 @@ std::size_t MemoryPool::available() {
   const Statistics now = statistics();
   return std::min(free_machine_memory() + now.idle,
                   machine_memory() - std::min(machine_memory(), now.in_use));
+}
+
+std::size_t MemoryPool::take_peak() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(peak_, statistics_.in_use);
+}
+
+std::size_t MemoryPool::release_idle() {
+  const std::lock_guard lock(mutex_);
+  const std::size_t idle = statistics_.idle;
+  trim(0);
+  return idle;
 }
 
 MemoryPool::Statistics MemoryPool::statistics() {

@@ -24,6 +24,9 @@ class MemoryPool {
   void release(void* memory, std::size_t bytes) noexcept;
 
   std::size_t available();
+  // As Backend::take_peak_memory and Backend::release_idle_memory.
+  std::size_t take_peak();
+  std::size_t release_idle();
   std::size_t idle_limit() const { return idle_limit_; }
   Statistics statistics();
 
@@ -37,6 +40,7 @@ class MemoryPool {
   std::mutex mutex_;
   std::array<void*, 256> idle_lists_{};  // By size class; a block's first word points to the next
   Statistics statistics_;
+  std::size_t peak_ = 0;
 };
 
 // An uninitialised array from the pool.

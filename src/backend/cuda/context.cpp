@@ -59,6 +59,27 @@ void refuse_after_fork() {
   }
 }
 
+Rates rates_of(int index) {
+  const auto attribute = [&](cudaDeviceAttr name) -> double {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, name, index), "reading its properties");
+    return value;
+  };
+  const double architecture =
+      10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  const double lanes = (architecture <= 80 ? 64 : 128) * attribute(cudaDevAttrMultiProcessorCount);
+  // Clocks are in kHz. A lane multiplies and adds in one cycle, and memory moves data twice in one.
+  const double float32 = 2e3 * lanes * attribute(cudaDevAttrClockRate);
+  const double bytes =
+      2e3 * attribute(cudaDevAttrMemoryClockRate) * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
+  const double float64 = float32 / std::max(attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio), 1.0);
+  const bool tensor_cores_are_faster = architecture == 80 || architecture == 90;
+  // Some integrated GPUs report no memory clock.
+  constexpr double kLeastBandwidth = 50e9;
+  return {float64, float32, tensor_cores_are_faster ? 2 * float64 : float64,
+          std::max(bytes, kLeastBandwidth)};
+}
+
 CurrentDevice::CurrentDevice(int index) : index_(index) {
   check(cudaGetDevice(&previous_), "asking for the current device");
   // Even if it is current already: this binds the context to a new thread, which cuBLAS needs.
@@ -71,6 +92,7 @@ CurrentDevice::~CurrentDevice() {
 
 Context::Context(int index, const cudaDeviceProp& properties, int code_architecture)
     : index_(index),
+      rates_(rates_of(index)),
       total_memory_(properties.totalGlobalMem),
       multiprocessors_(properties.multiProcessorCount),
       largest_pitch_(properties.memPitch),
@@ -97,16 +119,35 @@ std::unique_lock<std::recursive_mutex> Context::acquire() {
   return std::unique_lock(mutex_);
 }
 
+std::size_t Context::pool_bytes(cudaMemPoolAttr attribute) {
+  std::uint64_t bytes = 0;
+  check(cudaMemPoolGetAttribute(pool_, attribute, &bytes), "measuring the pool");
+  return bytes;
+}
+
 std::size_t Context::available_memory() {
   launch_chores();
   std::size_t unclaimed = 0;
   std::size_t total = 0;
-  std::uint64_t reserved = 0;
-  std::uint64_t used = 0;
   check(cudaMemGetInfo(&unclaimed, &total), "measuring free memory");
-  check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved), "measuring the pool");
-  check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used), "measuring the pool");
-  return std::min<std::size_t>(unclaimed + reserved, total) - used;
+  return std::min(unclaimed + pool_bytes(cudaMemPoolAttrReservedMemCurrent), total) -
+         pool_bytes(cudaMemPoolAttrUsedMemCurrent);
+}
+
+std::size_t Context::take_peak_memory() {
+  wait();
+  const std::size_t peak =
+      std::max(pool_bytes(cudaMemPoolAttrUsedMemHigh), pool_bytes(cudaMemPoolAttrUsedMemCurrent));
+  std::uint64_t reset = 0;
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrUsedMemHigh, &reset), "measuring the pool");
+  return peak;
+}
+
+std::size_t Context::release_idle_memory() {
+  wait();
+  const std::size_t before = pool_bytes(cudaMemPoolAttrReservedMemCurrent);
+  check(cudaMemPoolTrimTo(pool_, 0), "emptying the pool");
+  return before - pool_bytes(cudaMemPoolAttrReservedMemCurrent);
 }
 
 void* Context::allocate(std::size_t bytes) {
@@ -123,8 +164,7 @@ void* Context::allocate(std::size_t bytes) {
   };
   if (bytes <= total_memory_) {
     if (attempt()) return memory;
-    wait();
-    check(cudaMemPoolTrimTo(pool_, 0), "emptying the pool");
+    release_idle_memory();
     if (bytes >= kWorthRetrying && attempt()) return memory;
   }
   throw out_of_memory("cuda:" + std::to_string(index_), bytes, available_memory());

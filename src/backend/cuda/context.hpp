@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <mutex>
 
+#include "backend/backend.hpp"
 #include "backend/cuda/chore.hpp"
 
 struct cublasContext;
@@ -18,6 +19,8 @@ void check(cudaError_t status, const char* action);
 
 // Throws DeviceError in the child of a fork, where CUDA does not work and a mutex may be held for ever.
 void refuse_after_fork();
+
+Rates rates_of(int index);
 
 // Makes a GPU current, and gives the caller's back.
 class CurrentDevice {
@@ -50,6 +53,7 @@ class Context {
   Context(int index, const cudaDeviceProp& properties, int code_architecture);
 
   int index() const { return index_; }
+  const Rates& rates() const { return rates_; }
   std::size_t total_memory() const { return total_memory_; }
   Size multiprocessors() const { return multiprocessors_; }
   std::size_t largest_pitch() const { return largest_pitch_; }
@@ -57,6 +61,8 @@ class Context {
 
   // These need a Lock.
   std::size_t available_memory();
+  std::size_t take_peak_memory();
+  std::size_t release_idle_memory();
   void* allocate(std::size_t bytes);
   void release(void* memory, std::size_t bytes) noexcept;
   void hold_back(const Chore& chore);
@@ -70,10 +76,12 @@ class Context {
 
  private:
   std::unique_lock<std::recursive_mutex> acquire();
+  std::size_t pool_bytes(cudaMemPoolAttr attribute);
   void queue_chores() noexcept;
   void launch_chores();
 
   int index_;
+  Rates rates_;
   std::size_t total_memory_;
   Size multiprocessors_;
   std::size_t largest_pitch_;

@@ -12,9 +12,12 @@ class CudaBackend final : public Backend {
       : context_(index, properties, code_architecture), staging_(context_) {}
 
   Device device() const override { return Device::cuda(context_.index()); }
+  Rates rates() const override { return context_.rates(); }
   std::size_t total_memory() const override { return context_.total_memory(); }
   std::size_t available_memory() const override { return locked(&Context::available_memory); }
 
+  std::size_t take_peak_memory() override { return locked(&Context::take_peak_memory); }
+  std::size_t release_idle_memory() override { return locked(&Context::release_idle_memory); }
   void* allocate(std::size_t bytes) override { return locked(&Context::allocate, bytes); }
   void release(void* memory, std::size_t bytes) noexcept override {
     try {

@@ -95,6 +95,16 @@ class Plugin final : public CudaPlugin {
     return found;
   }
 
+  Rates rates(int index) override { return rates_of(index); }
+
+  std::vector<Backend*> opened() override {
+    refuse_after_fork();
+    const std::lock_guard lock(mutex_);
+    std::vector<Backend*> found;
+    for (auto& [index, backend] : backends_) found.push_back(&backend);
+    return found;
+  }
+
   Backend& open(int index) override {
     refuse_after_fork();
     const std::lock_guard lock(mutex_);
