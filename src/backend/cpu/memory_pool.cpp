@@ -5,13 +5,13 @@
 
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 #include "backend/cpu/machine.hpp"
 #include "core/memory_error.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
-#include <utility>
 #else
 #define ASAN_POISON_MEMORY_REGION(memory, bytes) static_cast<void>(0)
 #define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) static_cast<void>(0)
