@@ -1,6 +1,7 @@
 #include "backend/cpu/blas.hpp"
 
 #include <cblas.h>
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstdlib>
@@ -56,6 +57,24 @@ constinit BlasUsers blas_users;
       blas_users.mutex.unlock();
     });
 
+// An OpenMP build of OpenBLAS obeys OpenMP's setting, of which every thread has its own. The build is chosen
+// when the program loads, so krig does not link to OpenMP. Under other builds these do nothing.
+class OpenMpThreads {
+ public:
+  int get() const { return get_ != nullptr ? get_() : 1; }
+  void set(int threads) const {
+    if (set_ != nullptr) set_(threads);
+  }
+
+ private:
+  static void* find(const char* name) {
+    return openblas_get_parallel() == OPENBLAS_OPENMP ? dlsym(RTLD_DEFAULT, name) : nullptr;
+  }
+  int (*get_)() = reinterpret_cast<int (*)()>(find("omp_get_max_threads"));
+  void (*set_)(int) = reinterpret_cast<void (*)(int)>(find("omp_set_num_threads"));
+};
+const OpenMpThreads openmp_setting;
+
 // Only sizes and strides are narrowed; OpenBLAS computes offsets in 64 bits.
 blasint narrow(Size size) {
   if (size > std::numeric_limits<blasint>::max()) {
@@ -77,7 +96,8 @@ auto routine(Double* for_double, Single* for_float) {
 
 }  // namespace
 
-SerialBlas::SerialBlas() {
+SerialBlas::SerialBlas() : openmp_threads_(openmp_setting.get()) {
+  openmp_setting.set(1);
   std::unique_lock lock(blas_users.mutex);
   blas_users.wait(lock, [] { return blas_users.forks == 0; });
   if (blas_users.count++ > 0) return;
@@ -90,6 +110,7 @@ SerialBlas::~SerialBlas() {
   if (--blas_users.count == 0 && blas_users.user_threads != 1) {
     openblas_set_num_threads(blas_users.user_threads);
   }
+  openmp_setting.set(openmp_threads_);  // Last, since the call above changes it too
 }
 
 namespace blas {

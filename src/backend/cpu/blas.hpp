@@ -16,6 +16,9 @@ class SerialBlas {
   SerialBlas(const SerialBlas&) = delete;
   SerialBlas& operator=(const SerialBlas&) = delete;
   ~SerialBlas();
+
+ private:
+  int openmp_threads_;  // The calling thread's own setting, under an OpenMP build of OpenBLAS
 };
 
 namespace blas {
