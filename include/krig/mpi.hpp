@@ -18,6 +18,10 @@ namespace krig::mpi {
 /// Every rank then passes the same model, options (the device and the threads apart) and data, all rows of
 /// it, and makes the same calls on the posterior, from one thread at a time. Each gets the same answers.
 /// If a call fails on one rank it throws on all: the same type of Error, with that rank's message.
+///
+/// Two failures cannot be passed on, and throw only where they happen. A call from a thread other than the
+/// one that started MPI is an InvalidArgument, unless MPI_Init_thread gave MPI_THREAD_SERIALIZED or more.
+/// An error of MPI's own is a DeviceError, as is every later exchange; end the job with MPI_Abort.
 KRIG_API std::shared_ptr<Communicator> communicator(MPI_Comm ranks = MPI_COMM_WORLD);
 
 /// For the options of this rank. The ranks of one machine take its GPUs in turn, where the device is

@@ -1,5 +1,7 @@
 #include "distributed/failure.hpp"
 
+#include <mpi.h>
+
 #include "krig/errors.hpp"
 
 namespace krig::mpi {
@@ -18,6 +20,14 @@ enum Kind : std::int64_t {
 };
 
 }  // namespace
+
+void check_mpi(int status) {
+  if (status == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(status, text.data(), &length);
+  throw DeviceError(std::string("MPI failed: ") + text.data());
+}
 
 Failure current_failure() {
   const auto failure = [](Kind kind, const char* text, std::int64_t first = 0, std::int64_t second = 0) {

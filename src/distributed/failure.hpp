@@ -12,6 +12,9 @@ struct Failure {
   std::string message{};
 };
 
+// Throws DeviceError, with MPI's message, unless `status` is MPI_SUCCESS.
+void check_mpi(int status);
+
 // The exception being handled.
 Failure current_failure();
 // Throws an Error of the same type, whose message names the rank that failed.

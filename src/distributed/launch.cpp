@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "distributed/machine.hpp"
+#include "distributed/mpi_communicator.hpp"
 #include "solvers/communicator.hpp"
 
 namespace krig::mpi {
@@ -13,26 +13,25 @@ class WorldLaunch : public detail::Launch {
   WorldLaunch() {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    world_ = communicator();
-    place_ = place_on_machine(MPI_COMM_WORLD);
+    // Only MPI can end the other ranks after an error of its own, which is what a command wants.
+    world_ = join(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
   }
   // The barrier lets the first rank print its error before another's exit ends the job.
   ~WorldLaunch() override {
     MPI_Barrier(MPI_COMM_WORLD);
-    world_ = nullptr;
+    world_ = {};
     MPI_Finalize();
   }
 
-  int rank() const override { return world_->rank(); }
-  void together(const std::function<void()>& work) override { world_->together(work); }
+  int rank() const override { return world_.communicator->rank(); }
+  void together(const std::function<void()>& work) override { world_.communicator->together(work); }
   void split(Options& options) const override {
-    options.iterative.communicator = world_;
-    share_machine(place_, options);
+    options.iterative.communicator = world_.communicator;
+    share_machine(world_.place, options);
   }
 
  private:
-  std::shared_ptr<Communicator> world_;
-  MachinePlace place_;
+  Membership world_;
 };
 
 }  // namespace

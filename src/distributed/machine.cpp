@@ -6,21 +6,22 @@
 #include <cstring>
 #include <vector>
 
+#include "distributed/failure.hpp"
 #include "krig/info.hpp"
 
 namespace krig::mpi {
 
 MachinePlace place_on_machine(MPI_Comm ranks) {
   MPI_Comm machine = MPI_COMM_NULL;
-  MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  check_mpi(MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
   MachinePlace place;
-  MPI_Comm_rank(machine, &place.index);
-  MPI_Comm_size(machine, &place.ranks);
+  check_mpi(MPI_Comm_rank(machine, &place.index));
+  check_mpi(MPI_Comm_size(machine, &place.ranks));
   cpu_set_t mine;
   if (sched_getaffinity(0, sizeof mine, &mine) != 0) std::memset(&mine, 0xff, sizeof mine);
   std::vector<cpu_set_t> all(place.ranks);
-  MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, machine);
-  MPI_Comm_free(&machine);
+  check_mpi(MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, machine));
+  check_mpi(MPI_Comm_free(&machine));
   place.core_sharers = static_cast<int>(std::ranges::count_if(all, [&](const cpu_set_t& other) {
     cpu_set_t both;
     CPU_AND(&both, &other, &mine);

@@ -19,6 +19,7 @@ set(mpirun ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
 foreach(ranks 2 3)
   krig_mpi_test(Ranks.${ranks} cpu ${mpirun} ${ranks} $<TARGET_FILE:krig_mpi_tests> --gtest_filter=-*Cuda*)
 endforeach()
+krig_mpi_test(Ranks.Serialized cpu ${mpirun} 2 $<TARGET_FILE:krig_mpi_tests> --gtest_filter=*Thread* --serialized)
 krig_mpi_test(Ranks.MixCudaAndCpu cuda ${mpirun} 2 $<TARGET_FILE:krig_mpi_tests> --gtest_filter=*Cuda*)
 
 if(TARGET krig_cli)

@@ -1,5 +1,7 @@
 // Runs under mpirun: every rank runs every test, and compares the split answer with its own alone.
 
+#include <future>
+
 #include "krig/mpi.hpp"
 #include "methods/iterative_support.hpp"
 
@@ -8,6 +10,8 @@ namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
+
+bool spoils_reductions = false;  // See MPI_Reduce below
 
 int mpi_number(int (*query)(MPI_Comm, int*)) {
   int number = 0;
@@ -144,6 +148,38 @@ TEST_F(Ranks, NoticeWhenTheyDisagree) {
               ThrowsMessage<InvalidArgument>(HasSubstr("different points")));
 }
 
+TEST_F(Ranks, AnErrorOfMpisOwnIsThrownAndLeavesTheCallersHandler) {
+  spoils_reductions = true;
+  EXPECT_THAT([&] { condition(split); }, ThrowsMessage<DeviceError>(HasSubstr("MPI failed: ")));
+  spoils_reductions = false;
+  EXPECT_THAT([&] { condition(split); }, ThrowsMessage<DeviceError>(HasSubstr("an earlier call")));
+  EXPECT_TRUE(condition(mpi::split(alone)).summary().converged);
+
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+  EXPECT_EQ(handler, MPI_ERRORS_ARE_FATAL);
+  MPI_Errhandler_free(&handler);
+}
+
+TEST_F(Ranks, AnotherThreadMayCallOnlyIfMpiAllowsIt) {
+  const Posterior shared = condition(split);
+  auto variances = std::async(std::launch::async, [&] { return shared.predict(points).variance; });
+  variances.wait();
+  auto joined = std::async(std::launch::async, [] { return mpi::communicator(); });
+  joined.wait();
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level >= MPI_THREAD_SERIALIZED) {
+    EXPECT_EQ(variances.get(), shared.predict(points).variance);
+    EXPECT_NE(joined.get(), nullptr);
+  } else {
+    const auto names_the_remedy = ThrowsMessage<InvalidArgument>(HasSubstr("MPI_THREAD_SERIALIZED"));
+    EXPECT_THAT([result = variances.share()] { result.get(); }, names_the_remedy);
+    EXPECT_THAT([result = joined.share()] { result.get(); }, names_the_remedy);
+    expect_same_everywhere(shared.predict(points).variance);
+  }
+}
+
 TEST_F(Ranks, MixCudaAndCpu) {
   KRIG_SKIP_WITHOUT_GPU();
   Options options = split;
@@ -156,10 +192,22 @@ TEST_F(Ranks, MixCudaAndCpu) {
 }  // namespace
 }  // namespace krig::test
 
+// Through MPI's profiling interface. A root that does not exist is an error of MPI's own, on every rank.
+extern "C" int MPI_Reduce(const void* mine, void* result, int count, MPI_Datatype type, MPI_Op operation,
+                          int root, MPI_Comm ranks) {
+  if (krig::test::spoils_reductions) MPI_Comm_size(ranks, &root);
+  return PMPI_Reduce(mine, result, count, type, operation, root, ranks);
+}
+
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   EXPECT_THROW(krig::mpi::communicator(), krig::InvalidArgument);
-  MPI_Init(&argc, &argv);
+  if (argc > 1 && std::string(argv[1]) == "--serialized") {
+    int provided = 0;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
+  } else {
+    MPI_Init(&argc, &argv);
+  }
   const int status = RUN_ALL_TESTS();
   MPI_Finalize();
   return status;
