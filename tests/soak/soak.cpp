@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <random>
@@ -18,12 +21,14 @@ namespace {
 using krig::Index;
 using krig::Matrix;
 
-constexpr const char* kUsage = "usage: krig_soak [--device cuda[:N]|cpu] [--rounds 2500000] [--threads 4]\n";
+constexpr const char* kUsage =
+    "usage: krig_soak [--device cuda[:N]|cpu] [--rounds 2500000] [--seconds MOST] [--threads 4]\n";
 constexpr int kNoGpu = 77;
 
 struct Settings {
   krig::Device device = krig::Device::cuda();
   long rounds = 2500000;
+  double seconds = HUGE_VAL;  // No round starts after this long
   int threads = 4;
 };
 
@@ -35,13 +40,16 @@ Settings read_settings(const std::vector<std::string>& words) {
       settings.device = krig::Device::parse(words.at(at + 1));
     } else if (words[at] == "--rounds") {
       settings.rounds = std::stol(words.at(at + 1));
+    } else if (words[at] == "--seconds") {
+      settings.seconds = std::stod(words.at(at + 1));
     } else if (words[at] == "--threads") {
       settings.threads = std::stoi(words.at(at + 1));
     } else {
       throw std::invalid_argument(words[at]);
     }
   }
-  if (settings.rounds < 1 || settings.threads < 1) throw std::invalid_argument("not positive");
+  if (settings.rounds < 1 || settings.threads < 1 || !(settings.seconds > 0))
+    throw std::invalid_argument("not positive");
   return settings;
 }
 
@@ -130,9 +138,12 @@ int soak(const Settings& settings) {
   constexpr long kMostReports = 20;
   std::atomic<long> started = 0;
   std::atomic<long> faults = 0;
+  const auto has_time = [&, start = std::chrono::steady_clock::now()] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() < settings.seconds;
+  };
   const auto work = [&](int seed) {
     std::minstd_rand random(seed);
-    for (long round = 0; faults < kMostReports && (round = ++started) <= settings.rounds;) {
+    for (long round = 0; faults < kMostReports && has_time() && (round = ++started) <= settings.rounds;) {
       const Job& job = jobs[random() % jobs.size()];
       if (const std::string fault = try_again(job); !fault.empty()) {
         ++faults;
@@ -167,6 +178,7 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "%s\n", error.what());
     const krig::SystemInfo info = krig::system_info();
     const bool lacks_gpu = info.gpus.empty() || !info.gpus.front().problem.empty();
-    return settings.device.kind() == krig::Device::Kind::cuda && lacks_gpu ? kNoGpu : 1;
+    const bool may_skip = std::getenv("KRIG_REQUIRE_GPU") == nullptr;
+    return settings.device.kind() == krig::Device::Kind::cuda && lacks_gpu && may_skip ? kNoGpu : 1;
   }
 }

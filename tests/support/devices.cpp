@@ -1,5 +1,6 @@
 #include "support/devices.hpp"
 
+#include <cstdlib>
 #include <limits>
 
 #include "krig/info.hpp"
@@ -13,6 +14,8 @@ const std::string& why_no_gpu() {
   }();
   return reason;
 }
+
+bool is_gpu_required() { return std::getenv("KRIG_REQUIRE_GPU") != nullptr; }
 
 double tolerance(Precision precision, double condition) {
   const double epsilon = precision == Precision::float32 ? std::numeric_limits<float>::epsilon()

@@ -11,8 +11,15 @@ namespace krig::test {
 // Why GPU tests cannot run here; empty if they can.
 const std::string& why_no_gpu();
 
-#define KRIG_SKIP_WITHOUT_GPU() \
-  if (!::krig::test::why_no_gpu().empty()) GTEST_SKIP() << ::krig::test::why_no_gpu()
+// Whether KRIG_REQUIRE_GPU is set, under which a test fails for want of a GPU instead of skipping.
+bool is_gpu_required();
+
+#define KRIG_SKIP_WITHOUT_GPU()                                                \
+  do {                                                                         \
+    if (::krig::test::why_no_gpu().empty()) break;                             \
+    if (::krig::test::is_gpu_required()) FAIL() << ::krig::test::why_no_gpu(); \
+    GTEST_SKIP() << ::krig::test::why_no_gpu();                                \
+  } while (false)
 
 // The one source of tolerances: the error allowed in a result of size 1 that went through a problem
 // of the given condition number.
