@@ -237,8 +237,10 @@ void add_commands(CLI::App& app, Arguments& a) {
   plot.list("--target", "NAME", a.targets, "Which of several targets to draw (default: all)");
   plot.text("--title", "TEXT", a.title, "The heading (default: the targets' names)");
 
-  Command info(app, "info", "Describe a model, or this build and its devices", "model.krig --json");
+  Command info(app, "info", "Describe a model, or this build and its devices",
+               "model.krig --json\n  krig info --check");
   info.positional("MODEL", a.model, model_help);
+  info.flag("--check", a.check, "Compare a GPU's results and speed with the CPU's, in a few seconds");
   info.flag("--json", a.json, json_help);
 
   for (Command* command : {&fit, &predict, &score, &update, &suggest}) add_table_flags(*command, a);
@@ -271,6 +273,9 @@ void check_usage(Arguments& a) {
   refuse(a.model.empty() && a.command != "fit" && a.command != "info", "a model file is required");
   refuse(a.table.empty() && reads_table, "a table is required");
   refuse(a.command == "score" && a.table.empty() != a.leave_one_out, "give either a table or --loo");
+  refuse(a.check && !a.model.empty(), "--check takes no model");
+  refuse(a.check && a.options.device == Device::cpu(),
+         "--check compares a GPU with the CPU; give --device cuda:N");
   refuse(a.output == "-", "-o needs the name of a file");
   refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
   refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or --noise-column, not both");

@@ -58,6 +58,9 @@ struct Arguments {
   bool minimize = false;
   std::string title;
 
+  // info
+  bool check = false;
+
   std::string help;  // What to print in place of running a command
 };
 

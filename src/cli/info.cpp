@@ -1,7 +1,13 @@
 #include "krig/info.hpp"
 
+#include <fmt/format.h>
+
 #include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/gpu_check.hpp"
 #include "cli/report.hpp"
+#include "io/table/text.hpp"
+#include "krig/errors.hpp"
 
 namespace krig::cli {
 namespace {
@@ -34,9 +40,56 @@ Report system_report() {
   return report;
 }
 
+Report check_report(const GpuCheck& check) {
+  Report report = system_report();
+  Report& own = report["check"];
+  own["device"] = Device::cuda(check.gpu.index).to_string();
+  own["name"] = check.gpu.name;
+  own["rows"] = check.rows;
+  own["passed"] = check.failures() == 0;
+  for (const Comparison& comparison : check.comparisons) {
+    Report& entry = own["results"].emplace_back();
+    entry["work"] = comparison.work;
+    entry["precision"] = to_string(comparison.precision);
+    entry["cpu_ms"] = 1e3 * comparison.cpu_seconds;
+    entry["gpu_ms"] = 1e3 * comparison.gpu_seconds;
+    entry["difference"] = comparison.difference;
+    entry["allowed"] = comparison.allowed;
+    entry["passed"] = comparison.passed();
+    entry["problem"] = comparison.problem;
+  }
+  return report;
+}
+
+std::string check_table(const GpuCheck& check) {
+  std::string text = fmt::format("cuda:{} ({}) against the CPU, at {} rows\n", check.gpu.index,
+                                 detail::printable(check.gpu.name), check.rows);
+  text += "work                     precision    CPU ms    GPU ms  speed-up  difference  allowed\n";
+  for (const Comparison& c : check.comparisons) {
+    text += fmt::format("{:<25}{:<9}", c.work, to_string(c.precision));
+    text += !c.problem.empty()
+                ? "  FAILED: " + detail::printable(c.problem) + "\n"
+                : fmt::format("{:>10.2f}{:>10.2f}{:>10.3g}{:>12.1e}{:>9.1e}  {}\n", 1e3 * c.cpu_seconds,
+                              1e3 * c.gpu_seconds, c.cpu_seconds / c.gpu_seconds, c.difference, c.allowed,
+                              c.passed() ? "ok" : "FAILED");
+  }
+  return text;
+}
+
+void run_check(const Arguments& arguments) {
+  const GpuCheck check = check_gpu(arguments.options);
+  print_report(arguments.json ? check_report(check) : system_report(), arguments.json);
+  if (!arguments.json) print("\n" + check_table(check));
+  if (check.failures() > 0) {
+    throw DeviceError(fmt::format("cuda:{} failed {} of {} comparisons with the CPU; do not rely on it",
+                                  check.gpu.index, check.failures(), check.comparisons.size()));
+  }
+}
+
 }  // namespace
 
 void run_info(const Arguments& arguments) {
+  if (arguments.check) return run_check(arguments);
   print_report(arguments.model.empty() ? system_report() : model_report(TableModel::load(arguments)),
                arguments.json);
 }
