@@ -83,7 +83,7 @@ def measure(peer: Peer, case: Case, seconds: float, clock: Callable[[], float]) 
     first = timed()
     if case.device == "cpu":
         case.counters["peak_mb"] = (process_bytes("VmHWM:") - before) / 1e6
-    times = [first] if first > 1.5 else []
+    times: list[float] = []
     while not times or (first <= 1.5 and (len(times) < 3 or sum(times) < seconds)):
         times.append(timed())
     return {**case.counters, "ms": statistics.median(times) * 1e3}

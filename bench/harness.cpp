@@ -29,7 +29,11 @@ std::map<std::string, Workload>& all_workloads() {
   return workloads;
 }
 
+// A longer call varies too little to be worth a median of three.
+constexpr double kLongCallSeconds = 5;
+
 clockid_t timing_clock = CLOCK_MONOTONIC;
+bool has_failed = false;
 
 double seconds_now() {
   timespec now{};
@@ -73,6 +77,7 @@ void register_case(const std::string& name, const Options& options, const std::s
         if (std::isfinite(value)) state.counters[key] = value;
       }
     } catch (const std::exception& error) {
+      has_failed = true;
       state.SkipWithError(error.what());
     }
   };
@@ -85,7 +90,12 @@ void register_case(const std::string& name, const Options& options, const std::s
 void describe_machine() {
   const SystemInfo info = system_info();
   std::cout << "simd=" << info.simd << "\nblas=" << info.blas << "\ncores=" << info.threads << '\n';
-  if (!info.gpus.empty() && info.gpus[0].problem.empty()) std::cout << "gpu=" << info.gpus[0].name << '\n';
+  const std::string problem = info.gpus.empty() ? info.cuda_problem : info.gpus[0].problem;
+  if (problem.empty()) {
+    std::cout << "gpu=" << info.gpus[0].name << "\ngpu_memory=" << info.gpus[0].memory << '\n';
+  } else {
+    std::cout << "gpu_problem=" << problem << '\n';
+  }
   for (const std::string& warning : info.warnings) std::cout << "warning=" << warning << '\n';
 }
 
@@ -121,11 +131,13 @@ int run_benchmarks(const std::vector<std::string>& arguments) {
     add(flags["--case"]);
   } else {
     for (const auto& [name, workload] : all_workloads()) {
-      for (const std::string& sizes : workload.sizes) add(name + "/" + sizes);
+      for (const std::string& sizes : workload.sizes) {
+        if (!sizes.starts_with("data:") || !flags["--data"].empty()) add(name + "/" + sizes);
+      }
     }
   }
   benchmark::RunSpecifiedBenchmarks();
-  return 0;
+  return has_failed ? 1 : 0;
 }
 
 }  // namespace
@@ -163,16 +175,23 @@ Matrix Case::read_table(const std::string& file) const {
   return numbers;
 }
 
+void Case::measure_once(const std::function<double()>& work, const Work& prepare) {
+  Calls call;
+  double check = 0;
+  call.add_for(0, {[&] { check = work(); }, prepare});
+  counters["ms"] = call.median_ms();
+  counters["check"] = check;
+  counters["peak_mb"] = (peak_bytes(options.device) - memory_before_) / 1e6;
+}
+
 void Case::measure(const std::function<double()>& work, const Work& prepare,
                    const std::function<Timed()>& make_floor) {
-  double check = 0;
-  const Timed timed{[&] { check = work(); }, prepare};
-  Calls calls;
-  counters["peak_mb"] = (peak_bytes(options.device, [&] { calls.add_for(0, timed); }) - memory_before_) / 1e6;
-  counters["check"] = check;
+  measure_once(work, prepare);  // The warm-up
+  if (seconds_ == 0) return;
 
-  const std::size_t least = calls.total > 5 ? 1 : 3;
-  if (calls.total < 1.5) calls = {};  // Only a call of seconds gains nothing from a warm-up
+  const Timed timed{[&] { work(); }, prepare};
+  Calls calls;
+  const std::size_t least = counters["ms"] > 1e3 * kLongCallSeconds ? 1 : 3;
   const Timed floor = make_floor && options.device == Device::cpu() ? make_floor() : Timed{};
   Calls floors;
   // In bursts, so that neither side always finds the other's data in the caches.
@@ -182,8 +201,8 @@ void Case::measure(const std::function<double()>& work, const Work& prepare,
       const FloorThreads threads(options.threads);
       floors.add_for(burst, floor);
     }
-    if (least > 1) calls.add_for(burst, timed);
-  } while (least > 1 && (calls.seconds.size() < least || calls.total < seconds_));
+    calls.add_for(burst, timed);
+  } while (calls.seconds.size() < least || calls.total < seconds_);
   counters["ms"] = calls.median_ms();
   counters["least_ms"] = calls.seconds.front() * 1e3;
   counters["allocations"] = static_cast<double>(calls.allocations);

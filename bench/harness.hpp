@@ -35,8 +35,12 @@ class Case {
 
   // Sets the counters ms, peak_mb, allocations and check, which is what `work` returns: a number that peers
   // must reproduce, or NaN. On the CPU, floor_ms is for the work from `make_floor`, timed in turn with it.
+  // The first call warms up and is not timed, except that --seconds=0 makes no other.
   void measure(const std::function<double()>& work, const Work& prepare = {},
                const std::function<Timed()>& make_floor = {});
+  // One call, which sets ms, peak_mb and check. For work whose time is of no interest, or that is warm
+  // already.
+  void measure_once(const std::function<double()>& work, const Work& prepare = {});
 
   Options options;
   std::string data;  // The folder of data sets, or empty

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <limits>
 
 #include "harness.hpp"
 #include "krig/krig.hpp"
@@ -40,6 +41,18 @@ void count_solve(Case& run, const Posterior& posterior) {
   run.counters["mean_bound"] = summary.mean_error;
 }
 
+// `work` takes the most rows to use. With "warm:ROWS" it warms up on that many, which loads the GPU's code
+// and libraries in a small part of the time of a whole call, and is then timed once.
+void measure_on_rows(Case& run, const std::function<void(Index)>& work) {
+  const auto on_all_rows = [&] {
+    work(std::numeric_limits<Index>::max());
+    return NAN;
+  };
+  if (run.size("warm") == 0) return run.measure(on_all_rows);
+  work(run.size("warm"));
+  run.measure_once(on_all_rows);
+}
+
 // Conditioning at lengthscales of 2: to a relative residual of 1e-3, or with "stop:error" to the default
 // tolerance.
 void million(Case& run) {
@@ -47,22 +60,23 @@ void million(Case& run) {
   const ExactGP gp(Kernel::parse("1 * matern(nu=2.5, lengthscale=2)"), GaussianLikelihood(0.05));
   Options options = with_solver(run.options, Solver::cg);
   if (run.text("stop") != "error") options.iterative.residual_tolerance = 1e-3;
-  run.measure([&] {
-    count_solve(run, gp.condition(data.x, data.y, options));
-    return NAN;
+  measure_on_rows(run, [&](Index most) {
+    const Index rows = std::min(most, data.x.rows());
+    count_solve(run, gp.condition(data.x.topRows(rows), data.y.head(rows), options));
   });
 }
 
 // From the files to the scores, with default options.
 void real_data(Case& run) {
-  run.measure([&] {
+  measure_on_rows(run, [&](Index most) {
     const RealData data(run);
-    const Fit fit = ExactGP().fit(data.x, data.y, run.options);
-    const Score scores = score(fit.posterior, data.x_test, data.y_test);
+    const Index rows = std::min(most, data.x.rows());
+    const Index tests = std::min(most, data.x_test.rows());
+    const Fit fit = ExactGP().fit(data.x.topRows(rows), data.y.head(rows), run.options);
+    const Score scores = score(fit.posterior, data.x_test.topRows(tests), data.y_test.head(tests));
     run.counters["rmse"] = scores.rmse;
     run.counters["nlpd"] = scores.nlpd;
     run.counters["fit_rows"] = static_cast<double>(fit.summary.fit_rows);
-    return NAN;
   });
 }
 
@@ -77,7 +91,7 @@ void cg_accuracy(Case& run) {
   const double spread = std::sqrt((data.y.array() - data.y.mean()).square().mean());
   Options options = with_solver(run.options, Solver::cg);
   options.iterative.estimate_likelihood = true;
-  run.measure([&] {
+  run.measure_once([&] {
     const Posterior posterior = gp.condition(data.x, data.y, options);
     const Prediction got = posterior.predict(data.x_test);
     count_solve(run, posterior);
@@ -94,7 +108,7 @@ void cg_accuracy(Case& run) {
 void solver_fit(Case& run) {
   const RealData data(run);
   GP gp;
-  run.measure([&] {
+  run.measure_once([&] {
     const Fit fit = ExactGP().fit(data.x, data.y, with_solver(run.options, parse_solver(run.text("solver"))));
     gp = fit.posterior.model();
     run.counters["evaluations"] = static_cast<double>(fit.summary.evaluations);

@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
-#include <thread>
 
 #include "backend/select.hpp"
 
@@ -22,11 +21,6 @@ double process_bytes(const std::string& key) {
   return kibibytes * 1024;
 }
 
-double gpu_bytes(Device device) {
-  const detail::Backend& gpu = detail::cuda_backend(device.index());
-  return static_cast<double>(gpu.total_memory() - gpu.available_memory());
-}
-
 void* counted(void* memory) {
   allocation_count.fetch_add(1, std::memory_order_relaxed);
   return memory;
@@ -37,26 +31,17 @@ void* counted(void* memory) {
 std::size_t heap_allocations() { return allocation_count; }
 
 double start_memory_watch(Device device) {
-  if (device != Device::cpu()) return gpu_bytes(device);
+  if (device != Device::cpu()) {
+    peak_bytes(device);  // Reading a pool's peak resets it to what is in use
+    return peak_bytes(device);
+  }
   std::ofstream("/proc/self/clear_refs") << "5";  // Resets the peak
   return process_bytes("VmRSS:");
 }
 
-double peak_bytes(Device device, const std::function<void()>& work) {
-  if (device == Device::cpu()) {
-    work();
-    return process_bytes("VmHWM:");
-  }
-  double peak = gpu_bytes(device);
-  {
-    const std::jthread sampler([&](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::microseconds(100))) {
-        peak = std::max(peak, gpu_bytes(device));
-      }
-    });
-    work();
-  }
-  return peak;
+double peak_bytes(Device device) {
+  if (device == Device::cpu()) return process_bytes("VmHWM:");
+  return static_cast<double>(detail::cuda_backend(device.index()).take_peak_memory());
 }
 
 }  // namespace krig::bench

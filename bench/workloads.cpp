@@ -26,7 +26,7 @@ ExactGP model_of(const Case& run) {
     text += fmt::format(
         " + 0.5 * rbf({0}) + 0.25 * matern(nu=1.5, {0}) + 0.125 * rq(lengthscale={1}, alpha=1)", each, scale);
   }
-  return ExactGP(Kernel::parse(text), GaussianLikelihood(0.05), Mean::zero());
+  return ExactGP(Kernel::parse(text), GaussianLikelihood(std::stod(run.text("noise", "0.05"))), Mean::zero());
 }
 
 Sample training_data(const Case& run) { return {run.size("n"), run.size("d", 8), 0}; }
@@ -130,6 +130,10 @@ void stream(Case& run) {
       },
       [&] { online.emplace(posterior); },
       [&] { return stream_floor(run.size("n"), steps, predicts ? 2 : 1); });
+  // Updates return nothing, so their result is checked outside the timing.
+  if (!online) return;
+  const Prediction last = online->predict(test_points(run, 128));
+  run.counters["check_after"] = last.mean.norm() + last.variance.sum();
 }
 
 // K(X, X) V without storing K.
@@ -188,10 +192,11 @@ void fit(Case& run) {
 
 [[maybe_unused]] const bool workloads_added[] = {
     add_workload("step", step, {"n:128", "n:512", "n:2048"}),
-    add_workload("predict", predict, {"n:2048/m:1", "n:512/m:1024"}),
-    add_workload("fantasy", fantasy, {"n:2048"}),
+    add_workload("predict", predict, {"n:2048/m:1", "n:512/m:1024", "n:2048/m:1/noise:1e-6"}),
+    add_workload("fantasy", fantasy, {"n:2048", "n:2048/noise:1e-6"}),
     add_workload("fantasy_batch", fantasy_batch, {"n:2048/samples:16"}),
-    add_workload("stream", stream, {"n:100/updates:500/predict:1", "n:2048/updates:100"}),
+    add_workload("stream", stream,
+                 {"n:100/updates:500/predict:1", "n:2048/updates:100", "n:2048/updates:100/noise:1e-6"}),
     add_workload("product", product, {"n:8192/columns:1", "n:8192/columns:16"}),
     add_workload("fit", fit, {"data:concrete", "data:airfoil"}),
     add_workload("gemm", gemm, {"n:1024"})};
