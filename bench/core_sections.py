@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from plot import time_against_n
 from runner import BENCH, Result, Runner
-from tables import AWAITS, Section, cell, get, least, number, table, times, verdict
+from tables import Section, cell, get, label, least, number, table, times, verdict
 
 NAMES = {"scikit-learn": "scikit-learn", "gpytorch": "GPyTorch", "jax": "JAX", "torch": "PyTorch"}
 STEP_PEERS = ("scikit-learn", "gpytorch", "jax")
 STEP_SIZES = (32, 128, 512, 1024, 2048, 4096, 5120)
-
-
-def label(case: str) -> str:
-    kind, *sizes = case.split("/")
-    pairs = (size.split(":") for size in sizes)
-    return ", ".join([kind.replace("_", " "), *(f"{key} = {int(value):,}" for key, value in pairs)])
 
 
 def comparison(runner: Runner, cases: dict[str, tuple[str, ...]], threads: int = 1) -> str:
@@ -159,43 +153,6 @@ def vectors(runner: Runner) -> str:
     return table(["Case", "Widest vectors, ms", "At most 256 bits", "128 bits", "Widest, in float32"], rows)
 
 
-# The case, its must and aim in milliseconds on an H100 or H200, and its peer.
-GPU_TARGETS = [
-    ("step/n:128", 0.25, 0.06, "gpytorch"),
-    ("step/n:512", 0.5, 0.2, "gpytorch"),
-    ("step/n:2048", 1.7, 0.8, "gpytorch"),
-    ("step/n:8192", 20, 13, "gpytorch"),
-    ("step/n:16384", 125, 92, "gpytorch"),
-    ("step/n:32768", 900, 720, ""),
-    ("step/n:65536", 7000, 5700, ""),
-    ("predict/n:2048/m:1", 0.25, 0.05, "gpytorch"),
-    ("predict/n:8192/m:1024", 2.5, 1.6, "gpytorch"),
-    ("fantasy/n:2048", 0.55, 0.15, "gpytorch"),
-    ("fantasy/n:8192", 1.6, 0.4, "gpytorch"),
-    ("fantasy_batch/n:2048/samples:16", 2, 0.5, "torch"),
-    ("fantasy_batch/n:8192/samples:16", 4, 1.2, "torch"),
-    ("stream/n:2048/updates:100", 27, 8, "gpytorch"),
-]
-
-
-def gpu(runner: Runner) -> str:
-    def row(what: str, now: float, theirs: float, must: float, aim: float) -> list[str]:
-        state = verdict(now, must, aim) if runner.has_gpu else AWAITS
-        return [what, number(now), number(theirs), f"{must:,g}", f"{aim:,g}", state]
-
-    def ours(case: str) -> Result:
-        return runner.krig(case, device="cuda") if runner.has_gpu else {}
-
-    rows = []
-    for case, must, aim, peer in GPU_TARGETS:
-        now = get(ours(case))
-        theirs = runner.peer(peer, case, device="cuda") if runner.has_gpu else {}
-        rows.append(row(label(case), now, get(theirs), must, aim))
-        runner.stop_peers()  # They keep the GPU's memory
-    rows.append(row("step, n = 32,768: peak GB", get(ours("step/n:32768"), "peak_mb") / 1e3, get({}), 12, 6))
-    return table(["Case", "krig, ms", "GPyTorch or PyTorch", "Must", "Aim", "State"], rows)
-
-
 SECTIONS = [
     Section("targets", targets, needs_data=True),
     Section("step", step),
@@ -204,5 +161,4 @@ SECTIONS = [
     Section("fit", fit, needs_data=True),
     Section("threads", threads),
     Section("vectors", vectors),
-    Section("gpu", gpu, needs_gpu=True),
 ]

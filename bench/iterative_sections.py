@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runner import Result, Runner
-from tables import AWAITS, Section, cell, get, number, table, times, verdict
+from tables import Section, cell, get, number, table, times, verdict
 
 
 def count(result: Result, counter: str) -> str:
@@ -135,68 +135,9 @@ def cg_fit(runner: Runner) -> str:
     )
 
 
-# What is timed, its case and precision, and its must and aim in milliseconds on an H100 or H200.
-GPU_TARGETS = [
-    ("product, float32, 1 column", "product/n:131072/columns:1", "float32", 16, 8),
-    ("product, float32, 16 columns", "product/n:131072/columns:16", "float32", 23, 10),
-    ("product, float64, 16 columns", "product/n:131072/columns:16", "float64", 115, 45),
-    ("million, float32 products", "million/n:1048576", "float32", 25000, 10000),
-    (
-        "elevators, from the files to the scores",
-        "real_data/data:elevators",
-        "float64",
-        7000,
-        2000,
-    ),
-    (
-        "kin40k, from the files to the scores",
-        "real_data/data:kin40k",
-        "float64",
-        40000,
-        8000,
-    ),
-]
-SCORE_TARGETS = {
-    "real_data/data:elevators": (0.0920, -0.96),
-    "real_data/data:kin40k": (0.0575, -1.50),
-}
-
-
-def large_gpu(runner: Runner) -> str:
-    rows = []
-
-    def add(what: str, now: float, must: float, aim: float | None) -> None:
-        state = verdict(now, must, float("-inf") if aim is None else aim) if runner.has_gpu else AWAITS
-        rows.append(
-            [
-                what,
-                number(now),
-                f"{must:,g}".replace("-", "−"),
-                "–" if aim is None else f"{aim:,g}",
-                state,
-            ]
-        )
-
-    for what, case, precision, must, aim in GPU_TARGETS:
-        can_run = runner.has_gpu and (bool(runner.data) or case not in SCORE_TARGETS)
-        result = (
-            runner.krig(case, device="cuda", threads=runner.cores, precision=precision) if can_run else {}
-        )
-        add(f"{what}, ms", get(result), must, aim)
-        for score, limit in zip(("rmse", "nlpd"), SCORE_TARGETS.get(case, ()), strict=False):
-            add(
-                f"{what.split(',')[0]}, test {score.upper()}",
-                get(result, score),
-                limit,
-                None,
-            )
-    return table(["Case", "krig", "Must", "Aim", "State"], rows)
-
-
 SECTIONS = [
     Section("product", product),
     Section("large", large, slow=True),
     Section("cg_accuracy", cg_accuracy, needs_data=True, slow=True),
     Section("cg_fit", cg_fit, needs_data=True, slow=True),
-    Section("large_gpu", large_gpu, needs_gpu=True),
 ]

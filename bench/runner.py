@@ -19,8 +19,8 @@ LIST_VERSIONS = "import importlib.metadata as m, json; print(json.dumps({d.name.
 Result = dict[str, float]
 
 
-def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
-    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+def output_of(command: list[str]) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @dataclass
@@ -57,6 +57,10 @@ class Runner:
         return "gpu" in self.machine
 
     @property
+    def is_simulated(self) -> bool:
+        return "gpusim" in self.machine.get("gpu", "")
+
+    @property
     def processor(self) -> str:
         text = Path("/proc/cpuinfo").read_text()
         name, family = (re.search(rf"^{key}\s*: (.*)", text, re.M) for key in ("model name", "cpu family"))
@@ -73,10 +77,12 @@ class Runner:
                 *(f"--{k}={v}" for k, v in flags.items()),
             ]
             core = {"OPENBLAS_CORETYPE": self.blas_core} if self.blas_core else {}
-            try:
-                answer = json.loads(output_of(command, {**os.environ, **core}))["benchmarks"][0]
-            except subprocess.CalledProcessError as error:
-                answer = {"error_message": f"exit status {error.returncode}"}
+            ran = subprocess.run(
+                command, env={**os.environ, **core}, stdout=subprocess.PIPE, text=True, check=False
+            )
+            answer = json.loads(ran.stdout)["benchmarks"][0] if ran.stdout.rstrip().endswith("}") else {}
+            if ran.returncode != 0:
+                answer.setdefault("error_message", f"exit status {ran.returncode}")
             if "error_message" in answer:
                 self.failures.append(f"{case} failed: {answer['error_message']}")
             self._record(key, answer, answer.get("error_message"))

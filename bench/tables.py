@@ -27,6 +27,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
 
 
+def label(case: str) -> str:
+    kind, *sizes = case.split("/")
+    pairs = (size.split(":") for size in sizes)
+    settings = (f"{key} = {int(value):,}" if value.isdigit() else f"{key} = {value}" for key, value in pairs)
+    return ", ".join([kind.replace("_", " "), *settings]).replace("e-", "e−")
+
+
 def number(value: float, digits: int = 3) -> str:
     """A dash stands for NaN, which is a figure that was not measured."""
     if math.isnan(value):
