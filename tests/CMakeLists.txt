@@ -65,7 +65,7 @@ if(TARGET krig_io)
   target_link_libraries(krig_table_tests PRIVATE krig_io)
 endif()
 
-krig_add_subdirectories(devices soak custom_kernel docs)
+krig_add_subdirectories(devices soak custom_kernel docs released)
 if(TARGET krig_cli)
   krig_add_subdirectories(cli fuzz)
 endif()

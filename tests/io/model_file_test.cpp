@@ -125,19 +125,5 @@ TEST(ModelFile, ChecksAHeaderWhoseChecksumIsRight) {
   EXPECT_EQ(load_with(R"({"added_later": 1})").y(), sample_targets());
 }
 
-TEST(ModelFile, Version1FilesStillLoad) {
-  const std::filesystem::path folder = "tests/data/models";
-  const Json expected = Json::parse(std::ifstream(folder / "expected.json"));
-  ASSERT_FALSE(expected.empty());
-  own_mean();
-  for (const auto& [name, values] : expected.items()) {
-    const Posterior posterior = load(folder / name);
-    const auto point = values["x"].get<std::vector<double>>();
-    const Prediction prediction = posterior.predict_noisy(Matrix::Map(point.data(), 1, std::ssize(point)));
-    EXPECT_NEAR(prediction.mean[0], values["mean"], values["tolerance"]) << name;
-    EXPECT_NEAR(prediction.variance[0], values["variance"], values["tolerance"]) << name;
-  }
-}
-
 }  // namespace
 }  // namespace krig

@@ -1,0 +1,15 @@
+# The Python programs here are run by scripts/test-python.
+krig_test_program(krig_released_tests .)
+target_link_libraries(krig_released_tests PRIVATE krig::krig)
+
+if(TARGET krig::mpi)
+  add_library(krig_released_ranks OBJECT compiled/ranks.cpp)
+  target_compile_options(krig_released_ranks PRIVATE -O0)
+  target_link_libraries(krig_released_ranks PRIVATE krig::mpi)
+endif()
+if(TARGET krig_cuda)
+  include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
+  add_library(krig_released_functor OBJECT compiled/functor.cu)
+  target_link_libraries(krig_released_functor PRIVATE krig::krig CUDA::cudart)
+  set_target_properties(krig_released_functor PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITECTURES "${krig_cuda_list}")
+endif()
