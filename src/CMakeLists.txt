@@ -2,7 +2,7 @@ krig_sanitize()
 
 # The library's objects serve both libkrig and the tests of its internals.
 krig_sources(sources core kernels backend backend/cpu optimise solvers/** operators distributions model/** inference/**
-  methods/** posterior/** fit online acquisition io)
+  methods/** posterior/** fit online acquisition table io)
 add_library(krig_objects OBJECT ${sources})
 krig_source_settings(krig_objects)
 set_target_properties(krig_objects PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -41,7 +41,8 @@ target_compile_features(krig PUBLIC cxx_std_20)
 target_link_options(krig PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 set_target_properties(krig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-# Tables and pictures serve only the command, so they stay out of libkrig.
+# Table files and pictures serve only the command, so they stay out of libkrig.
+# A program that links this must also link the library, for the table layer.
 if(KRIG_BUILD_CLI)
   krig_sources(sources io/table io/plot)
   add_library(krig_io STATIC ${sources} io/files.cpp)

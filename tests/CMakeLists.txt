@@ -62,7 +62,7 @@ endforeach()
 
 if(TARGET krig_io)
   krig_test_program(krig_table_tests io/table io/plot)
-  target_link_libraries(krig_table_tests PRIVATE krig_io)
+  target_link_libraries(krig_table_tests PRIVATE krig_io krig::krig)
 endif()
 
 krig_add_subdirectories(devices soak custom_kernel docs released)

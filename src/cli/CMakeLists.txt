@@ -4,7 +4,7 @@ krig_sources(sources .)
 add_executable(krig_cli ${sources})
 krig_source_settings(krig_cli)
 krig_precompile(krig_cli <Eigen/Core> <fmt/format.h>)
-target_link_libraries(krig_cli PRIVATE krig::krig krig_io CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(krig_cli PRIVATE krig_io krig::krig CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_target_properties(krig_cli PROPERTIES OUTPUT_NAME krig RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The command spends its time in the libraries, so for tests it is built for compile speed.

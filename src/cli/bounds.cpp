@@ -4,10 +4,9 @@
 #include <cmath>
 
 #include "cli/arguments.hpp"
-#include "io/table/column_names.hpp"
-#include "io/table/encoding.hpp"
-#include "io/table/text.hpp"
 #include "krig/errors.hpp"
+#include "table/encoding.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {
@@ -46,27 +45,21 @@ Range read_range(const std::string& entry, std::string_view text, const Column& 
     if (low && high) return {*low, *high};
   }
   if (const auto value = read_end(text, column)) return {*value, *value};
-  throw UsageError(
-      "--bounds " + quote(entry) + ": write NAME=LOW:HIGH with " +
-      (detail::is_date(column) ? "ends such as " + detail::value_text(19753.5, column) : "finite numbers"));
+  throw UsageError("--bounds " + quote(entry) + ": write NAME=LOW:HIGH with " +
+                   (detail::is_date(column) ? "ends such as " + detail::value_text(detail::sample_day, column)
+                                            : "finite numbers"));
 }
 
 }  // namespace
 
-std::vector<std::size_t> find_inputs(const std::vector<std::string>& names,
-                                     const std::vector<Column>& inputs) {
-  std::vector<std::string> known(inputs.size());
-  std::ranges::transform(inputs, known.begin(), &Column::name);
-  return detail::ColumnNames(known, "the model's list of inputs").choose(names);
-}
-
 std::vector<std::optional<Range>> parse_bounds(const std::vector<std::string>& entries,
-                                               const std::vector<Column>& inputs) {
+                                               const detail::TableModel& model) {
+  const std::vector<Column>& inputs = model.columns().inputs;
   std::vector<std::optional<Range>> ranges(inputs.size());
   for (const std::string& entry : entries) {
     const std::size_t equals = entry.rfind('=');
     if (equals == std::string::npos) throw UsageError("--bounds " + quote(entry) + ": write NAME=LOW:HIGH");
-    for (const std::size_t k : find_inputs({entry.substr(0, equals)}, inputs)) {
+    for (const std::size_t k : model.find_inputs({entry.substr(0, equals)})) {
       if (ranges[k]) throw UsageError("--bounds names " + quote(inputs[k].name) + " twice");
       const Range range = read_range(entry, std::string_view(entry).substr(equals + 1), inputs[k]);
       if (!std::isfinite(range.high - range.low))

@@ -13,7 +13,7 @@
 
 #include "cli/ranks.hpp"
 #include "io/files.hpp"
-#include "io/table/text.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {

@@ -3,9 +3,8 @@
 #include "cli/model_choice.hpp"
 #include "cli/ranks.hpp"
 #include "cli/report.hpp"
-#include "io/table/text.hpp"
-#include "krig/errors.hpp"
 #include "krig/model_file.hpp"
+#include "table/table_kernel.hpp"
 
 namespace krig::cli {
 namespace {
@@ -14,16 +13,13 @@ namespace {
 detail::Dataset read_training_data(const Arguments& arguments, const std::optional<Kernel>& kernel,
                                    std::size_t& dropped) {
   const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
-  detail::Dataset data = detail::training_data(
-      table, {arguments.targets, arguments.inputs, arguments.noise_column, arguments.categorical,
-              kernel ? categorical_dims(*kernel) : std::vector<int>(), arguments.drop_missing});
-  check_targets(table, data, choose_model(arguments, kernel, data).likelihood().kind());
-  for (Index k = 0; k < data.y.cols(); ++k) {
-    if (data.y.col(k).array().isNaN().all()) {
-      throw FileError(table.source() + ": column " + detail::quote(data.columns.targets[k]) +
-                      " has no values; all are missing");
-    }
-  }
+  detail::Dataset data = detail::training_data(table, {.targets = arguments.targets,
+                                                       .inputs = arguments.inputs,
+                                                       .noise = arguments.noise_column,
+                                                       .categorical = arguments.categorical,
+                                                       .kernel = kernel,
+                                                       .drop_missing = arguments.drop_missing});
+  detail::check_table_targets(table, data, choose_likelihood(arguments, data).kind());
   dropped = table.rows() - data.rows.size();
   return data;
 }
@@ -44,9 +40,10 @@ void run_fit(const Arguments& arguments) {
   check_output(arguments.output, arguments.table);
   const auto kernel = arguments.kernel ? std::optional(Kernel::parse(*arguments.kernel)) : std::nullopt;
   std::size_t dropped = 0;
-  const detail::Dataset data = read_training_data(arguments, kernel, dropped);
-  const GP gp = choose_model(arguments, kernel, data);
-  const auto [x, y] = stack(data);
+  detail::Dataset data = read_training_data(arguments, kernel, dropped);
+  const GP gp = choose_model(arguments, detail::table_kernel(data.columns, kernel, data.warnings),
+                             choose_likelihood(arguments, data));
+  const auto [x, y] = detail::stacked_rows(data);
   const FitOptions fit_options{
       .objective = arguments.objective == "loo" ? Objective::leave_one_out : Objective::marginal_likelihood,
       .default_priors = !arguments.no_priors,
@@ -59,9 +56,9 @@ void run_fit(const Arguments& arguments) {
 void run_update(const Arguments& arguments) {
   check_output(arguments.output, arguments.table);
   const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
-  const TableModel model = TableModel::load(arguments);
-  const detail::Dataset data = model.match(table, detail::Purpose::update, arguments);
-  const auto [x, y] = stack(data);
+  const TableModel model = load_model(arguments);
+  const detail::Dataset data = match_table(model, table, detail::TableUse::update, arguments);
+  const auto [x, y] = detail::stacked_rows(data);
   const Posterior& before = model.posterior();
   finish(data.noise.size() > 0 ? before.update(x, y, data.noise) : before.update(x, y), data,
          table.rows() - data.rows.size(), arguments);

@@ -90,7 +90,7 @@ void run_check(const Arguments& arguments) {
 
 void run_info(const Arguments& arguments) {
   if (arguments.check) return run_check(arguments);
-  print_report(arguments.model.empty() ? system_report() : model_report(TableModel::load(arguments)),
+  print_report(arguments.model.empty() ? system_report() : model_report(load_model(arguments)),
                arguments.json);
 }
 

@@ -8,12 +8,12 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/model_io.hpp"
 #include "cli/ranks.hpp"
-#include "cli/table_model.hpp"
 #include "io/files.hpp"
 #include "io/plot/figure.hpp"
-#include "io/table/encoding.hpp"
 #include "krig/diagnostics.hpp"
+#include "table/encoding.hpp"
 
 namespace krig::cli {
 namespace {
@@ -46,7 +46,7 @@ class Plotter {
  public:
   Plotter(const TableModel& model, const std::vector<std::string>& bounds)
       : model_(model), anchor_(1, model.inputs()) {
-    const auto ranges = parse_bounds(bounds, model.columns().inputs);
+    const auto ranges = parse_bounds(bounds, model);
     for (Index k = 0; k < model.inputs(); ++k) {
       const Column& column = model.columns().inputs[k];
       const Numbers values = numbers_of(model.posterior().x().col(k));
@@ -88,22 +88,15 @@ class Plotter {
   Numbers observed(Index target) const { return numbers_of(model_.posterior().y()(model_.rows_of(target))); }
   const std::string& name(Index target) const { return model_.columns().targets[target]; }
 
-  // The interval of a probability or a rate, which says more than that of a label or a count.
-  Interval band_of_mean(const Prediction& latent) const {
-    const bool is_rate = model_.posterior().likelihood().kind() == Likelihood::Kind::poisson;
-    const auto link = [is_rate](double f) { return is_rate ? std::exp(f) : 1 / (1 + std::exp(-f)); };
-    const Interval band = normal_interval(latent, 0);
-    return {band.lower.unaryExpr(link), band.upper.unaryExpr(link)};
-  }
-
   Panel curve(Index target, Index k, Index count) const {
     const Axis& axis = axes_[k];
     if (is_category(k)) count = std::ssize(axis.column.levels);
     const Range range = is_category(k) ? Range{0, static_cast<double>(count - 1)} : axis.range;
     Matrix x = anchor_.replicate(count, 1);
     x.col(k) = Vector::LinSpaced(count, range.low, range.high);
-    const Forecast forecast = model_.forecast(x, target);
-    const Interval band = model_.has_link() ? band_of_mean(forecast.latent) : forecast.interval;
+    const detail::Forecast forecast = model_.forecast(x, target);
+    // The interval of a probability or a rate says more than that of a label or a count.
+    const Interval band = model_.has_link() ? model_.interval_of_mean(forecast.latent) : forecast.interval;
     const detail::Curve line{numbers_of(x.col(k)), numbers_of(forecast.observed.mean), numbers_of(band.lower),
                              numbers_of(band.upper)};
     Panel panel{
@@ -179,7 +172,7 @@ class Plotter {
     } else {
       const Matrix x = posterior.x()(rows, Eigen::seqN(0, model_.inputs()));
       panel.title = "Fitted, with no row left out";
-      panel.points_y = numbers_of(model_.mean_forecast(x, target).observed.mean);
+      panel.points_y = numbers_of(model_.expected(x, target));
     }
     panel.x.range = panel.y.range =
         joined(detail::range_of(panel.points_x), detail::range_of(panel.points_y)).padded(0.04);
@@ -200,10 +193,10 @@ void run_plot(const Arguments& arguments) {
       extension == ".png" || extension == ".pdf" || extension == ".jpg") {
     throw UsageError("plot writes SVG; give -o a name that ends in .svg");
   }
-  const TableModel model = TableModel::load(arguments);
+  const TableModel model = load_model(arguments);
   const Plotter plotter(model, arguments.bounds);
   detail::Figure figure;
-  for (const std::size_t target : model.chosen_targets(arguments)) {
+  for (const std::size_t target : model.find_targets(arguments.targets)) {
     figure.title += (figure.title.empty() ? "" : ", ") + model.columns().targets[target];
     plotter.add(static_cast<Index>(target), figure);
   }

@@ -4,9 +4,9 @@
 
 #include "cli/console.hpp"
 #include "io/model_names.hpp"
-#include "io/table/text.hpp"
 #include "krig/diagnostics.hpp"
 #include "krig/gp.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {

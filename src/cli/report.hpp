@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/table_model.hpp"
+#include "cli/model_io.hpp"
 
 namespace krig::cli {
 

@@ -23,7 +23,7 @@ Report score_report(const Score& score, Index rows) {
 
 Report score_table(const TableModel& model, const detail::Dataset& data) {
   const Posterior& posterior = model.posterior();
-  const auto [x, y] = stack(data);
+  const auto [x, y] = detail::stacked_rows(data);
   Report report = score_report(
       data.noise.size() > 0 ? score(posterior, x, y, data.noise) : score(posterior, x, y), y.size());
   for (Index target = 0; target < model.targets() && model.targets() > 1; ++target) {
@@ -58,14 +58,14 @@ Report score_training_rows(const TableModel& model) {
 }  // namespace
 
 void run_score(const Arguments& arguments) {
-  const TableModel model = TableModel::load(arguments);
+  const TableModel model = load_model(arguments);
   std::vector<std::string> warnings = model.posterior().summary().warnings;
   Report report;
   if (arguments.leave_one_out) {
     report = score_training_rows(model);
   } else {
     const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
-    const detail::Dataset data = model.match(table, detail::Purpose::score, arguments);
+    const detail::Dataset data = match_table(model, table, detail::TableUse::score, arguments);
     report = score_table(model, data);
     if (arguments.drop_missing) report["dropped_rows"] = table.rows() - data.rows.size();
     warnings.insert(warnings.begin(), data.warnings.begin(), data.warnings.end());

@@ -3,11 +3,11 @@
 #include "cli/bounds.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/table_model.hpp"
-#include "io/table/encoding.hpp"
-#include "io/table/text.hpp"
+#include "cli/model_io.hpp"
 #include "krig/acquisition.hpp"
 #include "krig/errors.hpp"
+#include "table/encoding.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 Box search_box(const TableModel& model, const Arguments& arguments, Index target,
                std::vector<std::string>& warnings) {
   const std::vector<Column>& inputs = model.columns().inputs;
-  const auto ranges = parse_bounds(arguments.bounds, inputs);
+  const auto ranges = parse_bounds(arguments.bounds, model);
   const Matrix& x = model.posterior().x();
   Matrix ends(2, model.inputs());
   Box box;
@@ -32,7 +32,7 @@ Box search_box(const TableModel& model, const Arguments& arguments, Index target
   if (!unbounded.empty())
     warnings.push_back("no --bounds for " + detail::quote(unbounded) +
                        ", so the range of the data is searched");
-  for (const std::size_t k : find_inputs(arguments.integers, inputs)) {
+  for (const std::size_t k : model.find_inputs(arguments.integers)) {
     if (std::ceil(ends(0, k)) > ends(1, k))
       throw InvalidArgument("--integer names " + detail::quote(inputs[k].name) +
                             ", but its range has no whole number");
@@ -71,8 +71,8 @@ Column with_days(Column input) {
 }  // namespace
 
 void run_suggest(const Arguments& arguments) {
-  const TableModel model = TableModel::load(arguments);
-  const std::vector<std::size_t> targets = model.chosen_targets(arguments);
+  const TableModel model = load_model(arguments);
+  const std::vector<std::size_t> targets = model.find_targets(arguments.targets);
   if (targets.size() != 1)
     throw UsageError("--target must name the one to optimise, of " + detail::quote(model.columns().targets));
   const auto target = static_cast<Index>(targets.front());
@@ -82,7 +82,7 @@ void run_suggest(const Arguments& arguments) {
   Matrix pending;
   if (!arguments.pending.empty()) {
     const detail::Table table = detail::Table::read(arguments.pending, arguments.table_options);
-    const detail::Dataset data = model.match(table, detail::Purpose::predict, arguments);
+    const detail::Dataset data = match_table(model, table, detail::TableUse::predict, arguments);
     warnings.insert(warnings.end(), data.warnings.begin(), data.warnings.end());
     pending = model.points(data.x, target);
   }
@@ -90,16 +90,11 @@ void run_suggest(const Arguments& arguments) {
                                   arguments.count, {.progress = arguments.options.progress});
   const Matrix x = next.x.leftCols(model.inputs());
 
-  std::vector<Forecast> forecasts;
-  for (Index each = 0; each < model.targets(); ++each) forecasts.push_back(model.forecast(x, each));
+  const detail::ForecastTable forecasts = model.forecast_table(x, detail::ForecastParts::all);
   print_warnings(warnings);
-  detail::CsvWriter csv;
-  model.write_header(csv);
-  for (Index i = 0; i < x.rows(); ++i) {
+  print_forecasts(forecasts, [&](detail::CsvWriter& csv, Index i) {
     for (Index k = 0; k < x.cols(); ++k) csv.value(x(i, k), with_days(model.columns().inputs[k]));
-    model.write_forecasts(csv, forecasts, i);
-  }
-  print(csv.take());
+  });
 }
 
 }  // namespace krig::cli

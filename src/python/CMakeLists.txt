@@ -27,6 +27,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_compile_features(_core PRIVATE cxx_std_20)
 target_compile_options(_core PRIVATE -Wall -Wextra $<$<BOOL:${KRIG_WERROR}>:-Werror>)
+# For the table layer, which libkrig exports but does not install.
+target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(_core PRIVATE krig Boost::headers)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 INSTALL_RPATH $ORIGIN)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

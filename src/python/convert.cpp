@@ -56,7 +56,9 @@ nb::object Convert<double>::write(double value) { return nb::float_(value); }
 // Paths and column names need not be UTF-8, and must come back as they went in.
 std::string Convert<std::string>::read(nb::handle object, const char* name) {
   if (!nb::isinstance<nb::str>(object)) throw_wrong_type(object, name, "a string");
-  return Convert<Bytes>::read(object.attr("encode")("utf-8", "surrogateescape"), name).content;
+  const nb::object bytes = nb::steal(PyUnicode_AsEncodedString(object.ptr(), "utf-8", "surrogateescape"));
+  if (!bytes.is_valid()) throw nb::python_error();
+  return {PyBytes_AsString(bytes.ptr()), static_cast<std::size_t>(PyBytes_Size(bytes.ptr()))};
 }
 nb::object Convert<std::string>::write(std::string value) {
   return Convert<Bytes>::write({std::move(value)}).attr("decode")("utf-8", "surrogateescape");

@@ -60,6 +60,7 @@ class Functions {
 
 void add_models(Functions& functions);
 void add_posteriors(Functions& functions);
+void add_tables(Functions& functions);
 void add_gaussians(Functions& functions);
 void add_operators(Functions& functions);
 void add_acquisition(Functions& functions);

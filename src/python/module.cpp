@@ -76,6 +76,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   functions.add("system_info", system_info);
   add_models(functions);
   add_posteriors(functions);
+  add_tables(functions);
   add_gaussians(functions);
   add_operators(functions);
   add_acquisition(functions);

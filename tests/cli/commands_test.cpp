@@ -100,7 +100,7 @@ TEST_F(Commands, AModelRemembersItsPrecisionAndHeldNoise) {
 
 TEST_F(Commands, DatesAndTextComeBackAsTyped) {
   write_table("a.csv", "when;site;remark;y", 20, [](int i) {
-    return fmt::format("{}.1.2024;{};none;{},5", i + 1, i % 2 ? "=north" : "south", i);
+    return fmt::format("{0}.1.2024;{1};note {2};{2},5", i + 1, i % 2 ? "=north" : "south", i);
   });
   expect_failure("fit a.csv -o m", 1, "--inputs");
   EXPECT_THAT(krig("fit --inputs when site a.csv -o m").out, HasSubstr("categorical("));

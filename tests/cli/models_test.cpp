@@ -23,7 +23,7 @@ TEST_F(ModelFlags, LabelsGiveProbabilities) {
   EXPECT_LT(predicted.numbers("latent_mean").front(), -1);
   files.write("bad.csv", "x,y\n1,0\n2,2\n");
   expect_failure("fit bad.csv -o m --likelihood bernoulli", 1,
-                 "row 2 (line 3), column 'y': '2' is not a label");
+                 "row 2 (line 3), column 'y': '2' does not suit the bernoulli likelihood");
   expect_failure("update m bad.csv -o m", 1, "row 2 (line 3)");
 }
 
@@ -37,7 +37,7 @@ TEST_F(ModelFlags, CountsGiveRates) {
   EXPECT_THAT(predicted.numbers("mean"), near({20, 4}, 4));
   for (const double end : predicted.numbers("upper")) EXPECT_EQ(end, std::round(end));
   files.write("bad.csv", "x,y\n1,0.5\n");
-  expect_failure("fit bad.csv -o m --likelihood poisson", 1, "'0.5' is not a count");
+  expect_failure("fit bad.csv -o m --likelihood poisson", 1, "'0.5' does not suit the poisson likelihood");
 }
 
 TEST_F(ModelFlags, StudentTIgnoresAnOutlier) {

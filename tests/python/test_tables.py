@@ -63,7 +63,7 @@ def test_columns_are_matched_by_name(model: krig.GP, x: krig.Array, y: krig.Arra
     assert got.to_posterior(0).columns == named.columns
     assert krig.score(named, shuffled, y) == krig.score(plain, x, y)
     assert_array_equal(krig.SamplePaths(named).value(shuffled), krig.SamplePaths(plain).value(x))
-    with pytest.raises(krig.InvalidArgument, match="lacks the model's column 'b'"):
+    with pytest.raises(krig.InvalidArgument, match="has no column 'b'"):
         named.predict(frame[["a", "y"]])
     with pytest.raises(krig.InvalidArgument, match="more than one column named 'a'"):
         named.predict(frame[["a", "a", "b"]])
@@ -119,13 +119,13 @@ def test_several_targets_in_both_directions(table: pd.DataFrame, tmp_path: Path)
 def test_categories(table: pd.DataFrame) -> None:
     inputs = table[["dépth", "site", "day"]]
     with pytest.raises(krig.InvalidArgument, match=r"needs a factor categorical\(dims=\[1\]\)"):
-        krig.GP().condition(inputs, table["zinc"])
+        krig.GP("rbf()").condition(inputs, table["zinc"])
     posterior = krig.GP(MIXED).condition(inputs.astype({"site": "category"}), table["zinc"])
     assert posterior.columns.inputs[1] == krig.Column("site", "category", ("north", "south"))
     west = inputs[:1].assign(site="west")
     with pytest.raises(krig.InvalidArgument, match="not among the model's categories"):
         posterior.predict(west)
-    with pytest.raises(krig.InvalidArgument, match="no value at row 0"):
+    with pytest.raises(krig.InvalidArgument, match="row 0, column 'site': the value is missing"):
         posterior.predict(west.assign(site=None))
     online = krig.OnlinePosterior(posterior)
     with pytest.warns(krig.ModelWarning, match="new categories"):

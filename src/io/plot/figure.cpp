@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "io/plot/svg.hpp"
-#include "io/table/encoding.hpp"
+#include "table/encoding.hpp"
 
 namespace krig::detail {
 namespace {

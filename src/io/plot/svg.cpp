@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/table/text.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "io/table/encoding.hpp"
+#include "table/encoding.hpp"
 
 namespace krig::detail {
 namespace {

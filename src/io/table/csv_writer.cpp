@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "io/table/encoding.hpp"
-#include "io/table/number_text.hpp"
+#include "table/encoding.hpp"
+#include "table/number_text.hpp"
 
 namespace krig::detail {
 namespace {

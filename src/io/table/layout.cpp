@@ -9,11 +9,11 @@
 #include <set>
 #include <span>
 
-#include "io/table/date_text.hpp"
 #include "io/table/limits.hpp"
-#include "io/table/number_text.hpp"
-#include "io/table/text.hpp"
 #include "krig/errors.hpp"
+#include "table/date_text.hpp"
+#include "table/number_text.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "io/table/limits.hpp"
-#include "io/table/number_text.hpp"
-#include "io/table/text.hpp"
 #include "krig/errors.hpp"
+#include "table/number_text.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {

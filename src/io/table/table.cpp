@@ -15,9 +15,10 @@
 #include "io/table/layout.hpp"
 #include "io/table/limits.hpp"
 #include "io/table/npy.hpp"
-#include "io/table/number_text.hpp"
-#include "io/table/text.hpp"
 #include "krig/errors.hpp"
+#include "table/encoding.hpp"
+#include "table/number_text.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {
@@ -181,6 +182,14 @@ std::string Table::text(std::size_t row, std::size_t column) const {
 std::string Table::place(std::size_t row, std::size_t column) const {
   return fmt::format("{}, row {} (line {}), column {}", source_, row + 1, lines_[row],
                      has_header_ ? quote(names_[column]) : std::to_string(column + 1));
+}
+
+Remedies Table::remedies() const {
+  return {
+      .missing_value = "fill it in, or use --drop-missing",
+      .text_input = "pick the input columns with --inputs, or read this one as categories with --categorical",
+      .decimal_mark = "give --decimal-mark point or comma",
+      .date_order = "give --date-order dmy or mdy"};
 }
 
 }  // namespace krig::detail

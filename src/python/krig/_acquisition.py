@@ -3,16 +3,18 @@
 `pending` (p x d) holds experiments that are under way, and `seed` decides every random choice.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import Columns, Table, points
+from ._columns import Columns, Table, model_frame, points, warned
+from ._errors import InvalidArgument
 from ._held import Immutable
 from ._options import Bounds, ProgressCallback
 from ._posterior import Posterior, points_for
@@ -22,10 +24,13 @@ Goal: TypeAlias = Literal["maximize", "minimize"]
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """Where to search, in the data's units: d lower and d upper ends. Equal ends hold an input."""
+    """Where to search, in the data's units: d lower and d upper ends. Equal ends hold an input.
 
-    lower: ArrayLike
-    upper: ArrayLike
+    Ends with names, as mappings or pandas Series, are matched to a model's inputs by name.
+    """
+
+    lower: ArrayLike | Mapping[str, Any]
+    upper: ArrayLike | Mapping[str, Any]
     integers: Sequence[int] = ()
     """The columns, from 0, that take whole numbers. Categories and an index column always do."""
 
@@ -87,12 +92,36 @@ class Acquisition(Immutable):
         return _core.acquisition_scores_sets(self)
 
 
+def _named_ends(ends: Any) -> dict[str, Any] | None:
+    named = dict(ends.items()) if hasattr(ends, "items") and not hasattr(ends, "columns") else {}
+    return named if any(isinstance(name, str) for name in named) else None
+
+
+def _in_model_order(box: Box, columns: Columns) -> Box:
+    lower, upper = _named_ends(getattr(box, "lower", None)), _named_ends(getattr(box, "upper", None))
+    if not columns.inputs or (lower is None and upper is None):
+        return box
+    if lower is not None and upper is not None and lower.keys() != upper.keys():
+        raise InvalidArgument(f"box has lower ends for {list(lower)}, but upper ends for {list(upper)}")
+
+    def encoded(first: dict[str, Any], second: dict[str, Any]) -> Array:
+        ends = {str(name): np.array([first[name], second[name]], dtype=object) for name in first}
+        return warned(_core.table_box_ends(model_frame(ends, columns, "box"), columns))[0]
+
+    return replace(
+        box,
+        lower=box.lower if lower is None else encoded(lower, upper or lower)[0],
+        upper=box.upper if upper is None else encoded(lower or upper, upper)[1],
+    )
+
+
 def _make(
     factory: Callable[..., Acquisition], posterior: Posterior, box: Box, pending: Table | None, **rest: Any
 ) -> Acquisition:
     rows = None if pending is None else points_for(posterior, pending, "pending")
-    acquisition = factory(posterior, box, SimpleNamespace(pending=rows, **rest))
-    acquisition._columns = posterior.columns
+    columns: Columns = _core.posterior_columns(posterior)
+    acquisition = factory(posterior, _in_model_order(box, columns), SimpleNamespace(pending=rows, **rest))
+    acquisition._columns = columns
     return acquisition
 
 
@@ -112,7 +141,8 @@ def log_expected_improvement(
     A point counts only where the constraints hold. Left out, `best` is the best posterior mean at the
     training inputs.
     """
-    return _make(
+    constraints = tuple(constraints)
+    acquisition = _make(
         _core.log_expected_improvement,
         posterior,
         box,
@@ -123,6 +153,9 @@ def log_expected_improvement(
         samples=samples,
         seed=seed,
     )
+    for constraint in constraints:
+        _core.table_check_same_inputs(posterior.columns, constraint.posterior.columns, "a constraint's model")
+    return acquisition
 
 
 def upper_confidence_bound(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import Table
+from ._columns import Table, observations
 from ._posterior import Posterior, points_for
 
 
@@ -32,7 +32,9 @@ class Score:
 
 def score(posterior: Posterior, x_test: Table, y_test: ArrayLike, noise: ArrayLike | None = None) -> Score:
     """Against m observations, whose noise variances may be given."""
-    return _core.score(posterior, points_for(posterior, x_test, "x_test"), y_test, noise)
+    return _core.score(
+        posterior, points_for(posterior, x_test, "x_test"), observations(y_test, "y_test"), noise
+    )
 
 
 def score_leave_one_out(posterior: Posterior) -> Score:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
+import copy
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import CATEGORY, Columns, Table, describe, encode, named_columns
-from ._errors import InvalidArgument, warn
+from ._columns import Columns, Table, as_points, observations, points, warned
+from ._errors import warn
+from ._frames import frame_of, named_columns
 from ._held import Immutable
 from ._kernels import Kernel, matern
 from ._likelihoods import GaussianLikelihood, Likelihood
@@ -27,11 +28,15 @@ class Fit(NamedTuple):
     summary: Summary
 
 
+def _default_kernel() -> Kernel:
+    return None * matern()
+
+
 def _parts(
     kernel: Kernel | str | None, likelihood: Likelihood | None, mean: Mean | None
 ) -> tuple[Kernel, Likelihood, Mean]:
     if kernel is None:
-        kernel = None * matern()
+        kernel = _default_kernel()
     return (
         Kernel.parse(kernel) if isinstance(kernel, str) else kernel,
         GaussianLikelihood() if likelihood is None else likelihood,
@@ -39,24 +44,12 @@ def _parts(
     )
 
 
-def _label_columns(kernel: Kernel, width: int) -> set[int]:
-    """The columns that the kernel takes as labels rather than as quantities."""
-    found: set[int] = set()
-    for family, arguments in re.findall(
-        r"\b(categorical|coregional)\(((?:[^()]|\([^()]*\))*)\)", str(kernel)
-    ):
-        if dims := re.search(r"dims=\[(.*?)\]", arguments):
-            found.update(map(int, dims[1].split(",")))
-        else:
-            found.update(range(width) if family == "categorical" else [width - 1])
-    return found
-
-
 class GP(Immutable):
     """A Gaussian-process prior and a likelihood.
 
     Inference is exact under Gaussian noise, and by Laplace's approximation otherwise. The kernel may be
     given as text. The defaults are a scaled Matérn-5/2 kernel, `GaussianLikelihood()` and `Mean.automatic()`.
+    For a table's categories the default kernel gets a factor `categorical`, as on the command line.
     """
 
     _noise_column = ""
@@ -107,39 +100,56 @@ class GP(Immutable):
         """inducing_count x d, or empty while they are left to the data."""
         return _core.gp_inducing_points(self)
 
-    def condition(self, x: Table, y: ArrayLike, options: Options | None = None) -> Posterior:
+    def condition(self, x: Table, y: Table, options: Options | None = None) -> Posterior:
         """The posterior with the parameters as given; those left out are guessed from the data.
 
         x is n x d and y has n values. The names of a DataFrame's columns go into the posterior.
+        With such an x, y may be a table of several targets, which are stacked as by `stack_outputs`.
         Raises the subclasses of `Error`, and issues each of the summary's warnings as a `ModelWarning`.
         """
-        points, columns = self._read(x, y)
-        posterior: Posterior = _core.gp_condition(self, points, y, options or Options())
+        model, rows, targets, columns = self._read(x, y)
+        posterior: Posterior = _core.gp_condition(model, rows, targets, options or Options())
         warn(posterior.summary.warnings)
         return posterior.with_columns(columns)
 
     def fit(
-        self, x: Table, y: ArrayLike, options: Options | None = None, fit_options: FitOptions | None = None
+        self, x: Table, y: Table, options: Options | None = None, fit_options: FitOptions | None = None
     ) -> Fit:
         """Learns every parameter that is not fixed, and a variance for each term of the kernel without one.
 
         Otherwise as `condition`. Ctrl-C stops it.
         """
-        points, columns = self._read(x, y)
-        fit: Fit = _core.gp_fit(self, points, y, options or Options(), fit_options or FitOptions())
+        model, rows, targets, columns = self._read(x, y)
+        fit: Fit = _core.gp_fit(model, rows, targets, options or Options(), fit_options or FitOptions())
         warn(fit.summary.warnings)
         return Fit(fit.posterior.with_columns(columns), fit.summary)
 
-    def _read(self, x: Table, y: ArrayLike) -> tuple[Array, Columns]:
-        points, inputs = encode(x, describe(x, "x"), "x", add_levels=True)
-        for place, column in enumerate(inputs):
-            if column.encoding == CATEGORY and place not in _label_columns(self.kernel, len(inputs)):
-                raise InvalidArgument(
-                    f"column {column.name!r} holds text or categories, "
-                    f"so the kernel needs a factor categorical(dims=[{place}])"
-                )
-        targets = tuple(named_columns(y, "y") or ())
-        return points, Columns(inputs, targets, self._noise_column)
+    def _read(self, x: Table, y: Table) -> tuple[GP, Array, Any, Columns]:
+        """The model for these data, the data as it takes them, and their names."""
+        named, names = named_columns(x, "x"), tuple(named_columns(y, "y") or ())
+        targets = observations(y, "y")
+        if named is None:
+            rows = as_points(x, "x")
+            warn(_core.table_label_warnings(rows, self.kernel))
+            return (
+                self._for_table(self.kernel, Columns()),
+                rows,
+                targets,
+                Columns((), names, self._noise_column),
+            )
+
+        given = None if self.kernel == _default_kernel() else self.kernel
+        rows, inputs = warned(_core.table_training_inputs(frame_of(named, "x"), given, len(names)))
+        columns = Columns(inputs, names, self._noise_column)
+        kernel, messages = _core.table_kernel(columns, given)
+        warn(messages)
+        if len(names) > 1:
+            rows, targets, _ = _core.stack_outputs(rows, targets)
+            columns = _core.table_with_index_column(columns)
+        return self._for_table(kernel, columns), rows, targets, columns
+
+    def _for_table(self, kernel: Kernel, columns: Columns) -> GP:
+        return GP(kernel, self.likelihood, self.mean) if columns.inputs else self
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.kernel, self.likelihood, self.mean
@@ -166,23 +176,41 @@ class ExactGP(GP):
 class SparseGP(GP):
     """Titsias's variational approximation (SGPR), in O(n r^2) for r inducing points, which a fit learns.
 
-    `inducing` is the most points to choose from the data, or the r x d points to start from.
+    `inducing` is the most points to choose from the data, or the r x d points to start from. A table
+    of them is matched to the training table by name.
     """
+
+    _inducing_table: Mapping[str, Any] | None = None
 
     def __init__(
         self,
         kernel: Kernel | str | None,
         likelihood: Likelihood | None,
-        inducing: int | ArrayLike,
+        inducing: int | Table,
         mean: Mean | None = None,
     ) -> None:
         kernel, likelihood, mean = _parts(kernel, likelihood, mean)
-        if np.ndim(inducing) == 0:
+        if (named := named_columns(inducing, "inducing")) is not None:
+            self._inducing_table = copy.deepcopy(named)
+            # Its categories get the training table's codes once that is known.
+            rows = _core.table_encoded_inputs(frame_of(named, "inducing"))[0]
+            made = _core.gp_sparse_by_points(kernel, likelihood, rows, mean)
+        elif np.ndim(inducing) == 0:  # type: ignore[arg-type]
             made = _core.gp_sparse_by_count(kernel, likelihood, inducing, mean)
         else:
             made = _core.gp_sparse_by_points(kernel, likelihood, inducing, mean)
         self._adopt(made, likelihood)
 
+    def _inducing(self) -> int | Table:
+        if self._inducing_table is not None:
+            return self._inducing_table
+        return self.inducing_points if self.inducing_points.size else self.inducing_count
+
+    def _for_table(self, kernel: Kernel, columns: Columns) -> GP:
+        inducing = self._inducing()
+        if not isinstance(inducing, int):
+            inducing = points(inducing, columns, "inducing")
+        return SparseGP(kernel, self.likelihood, inducing, self.mean)
+
     def _arguments(self) -> tuple[Any, ...]:
-        inducing = self.inducing_points if self.inducing_points.size else self.inducing_count
-        return self.kernel, self.likelihood, inducing, self.mean
+        return self.kernel, self.likelihood, self._inducing(), self.mean

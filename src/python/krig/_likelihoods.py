@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import named_columns
+from ._frames import named_columns
 from ._held import Immutable
 from ._kernels import Value
 

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._columns import Table, new_rows, points
+from ._columns import Table, new_rows, observations, points
 from ._errors import Unsupported, warn
 from ._held import Held
 from ._options import FitOptions, ProgressCallback, Summary
@@ -43,7 +43,7 @@ class OnlinePosterior(Held):
         with self._lock:
             rows, columns = new_rows(x_new, self._columns, "x_new")
             known = self.summary.warnings
-            self._call(_core.online_add, rows, y_new, noise_new)
+            self._call(_core.online_add, rows, observations(y_new, "y_new"), noise_new)
             self._columns = columns
             warn(self.summary.warnings, known)
 

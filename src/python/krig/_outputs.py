@@ -1,11 +1,13 @@
 """Several outputs, and derivatives, are rows of one data set, told apart by an index column."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from . import _core
 from ._arrays import Array
-from ._columns import CATEGORY, Column, Columns, Table, describe, encode, named_columns
+from ._columns import Columns, Table, as_points, new_rows, points, warned
 from ._errors import InvalidArgument
+from ._frames import frame_of, named_columns
 
 
 class StackedOutputs(NamedTuple):
@@ -18,18 +20,31 @@ class StackedOutputs(NamedTuple):
     """The tables' names, for `Posterior.with_columns`; empty for arrays."""
 
 
-def stack_outputs(x: Table, y: Table) -> StackedOutputs:
+def stack_outputs(x: Table, y: Table, columns: Columns | None = None) -> StackedOutputs:
     """A row for each entry of y (n x outputs) that is not NaN, the output varying fastest.
 
-    For derivatives, y is the values and then the gradient, n x (1 + d).
+    For derivatives, y is the values and then the gradient, n x (1 + d). New rows for a model with names
+    need its `columns`, by which the inputs, their categories and the outputs are then matched.
     """
-    points, inputs = encode(x, describe(x, "x"), "x", add_levels=True)
-    stacked: StackedOutputs = _core.stack_outputs(points, encode(y, (), "y")[0])
-    if not inputs:
-        return stacked
-    targets = tuple(named_columns(y, "y") or ())
-    index = Column("output", CATEGORY, targets) if targets else Column("output")
-    return stacked._replace(columns=Columns((*inputs, index), targets))
+    named_x, named_y = named_columns(x, "x"), named_columns(y, "y")
+    if named_y is not None and columns is not None and columns.targets:
+        values = _core.table_matching_targets(frame_of(named_y, "y"), columns)
+    else:
+        values = points(y, Columns(), "y")
+
+    if columns is not None:
+        rows, known = new_rows(x, _without_index(columns), "x")
+        columns = replace(columns, inputs=(*known.inputs, *columns.inputs[-1:]))
+    elif named_x is not None:
+        rows, inputs = warned(_core.table_encoded_inputs(frame_of(named_x, "x")))
+        columns = _core.table_with_index_column(Columns(inputs, tuple(named_y or ())))
+    else:
+        rows, columns = as_points(x, "x"), Columns()
+    return _core.stack_outputs(rows, values)._replace(columns=columns)
+
+
+def _without_index(columns: Columns) -> Columns:
+    return replace(columns, inputs=columns.inputs[:-1])
 
 
 def at_output(x: Table, output: int | str, columns: Columns | None = None) -> Array:
@@ -44,4 +59,4 @@ def at_output(x: Table, output: int | str, columns: Columns | None = None) -> Ar
         if output not in columns.targets:
             raise InvalidArgument(f"output {output!r} is not among the targets {list(columns.targets)}")
         output = columns.targets.index(output)
-    return _core.at_output(encode(x, columns.inputs[:-1], "x")[0], output)
+    return _core.at_output(points(x, _without_index(columns), "x"), output)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import Columns, Table, new_rows, points
+from ._columns import Columns, Table, new_rows, observations, points
 from ._errors import InvalidArgument, warn
 from ._fantasy import Candidates, Fantasy, make_fantasy
 from ._gaussian import Gaussian
@@ -80,7 +80,7 @@ class Posterior(Immutable):
 
     def log_predictive_density(self, x_test: Table, y_test: ArrayLike) -> Array:
         """For each row, the log density or log probability of observing y_test."""
-        return _core.log_predictive_density(self, self._points(x_test), y_test)
+        return _core.log_predictive_density(self, self._points(x_test), observations(y_test, "y_test"))
 
     def predict_joint(self, x_test: Table) -> Gaussian:
         """The joint distribution of the latent function."""
@@ -121,7 +121,7 @@ class Posterior(Immutable):
     def update(self, x_new: Table, y_new: ArrayLike, noise_new: ArrayLike | None = None) -> Posterior:
         """This posterior with q more rows, in O(n^2 q). `noise_new` holds their own noise variances."""
         rows, columns = new_rows(x_new, self.columns, "x_new")
-        updated: Posterior = _core.update(self, rows, y_new, noise_new)
+        updated: Posterior = _core.update(self, rows, observations(y_new, "y_new"), noise_new)
         warn(updated.summary.warnings, self.summary.warnings)
         return updated if columns == self.columns else updated.with_columns(columns)
 

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ._arrays import Array
-from ._columns import Column, Table, named_columns
+from ._columns import Column, Table
 from ._errors import InvalidArgument
+from ._frames import holds_numbers, named_columns
 from ._gp import ExactGP
 from ._kernels import Fixed, Kernel, Value
 from ._likelihoods import GaussianLikelihood
@@ -31,13 +32,18 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def _has_only_numbers(X: Table) -> bool:
+    """Otherwise krig reads the table, since scikit-learn would refuse its text or take codes as numbers."""
+    return all(map(holds_numbers, (named_columns(X, "X") or {}).values()))
+
+
 class GaussianProcessRegressor(RegressorMixin, BaseEstimator):
     """Exact Gaussian-process regression of one target. Neither inputs nor targets need scaling.
 
     Parameters
     ----------
     kernel : krig.Kernel, str or None
-        None is a scaled Matérn-5/2 with one lengthscale for each feature.
+        None is a scaled Matérn-5/2 with one lengthscale for each feature, and `categorical` for categories.
     noise : float, krig.fixed(float) or None
         The noise variance to start from, or to keep. None leaves it to the data.
     mean : "zero", "constant", "linear", "quadratic" or krig.Mean
@@ -87,7 +93,11 @@ class GaussianProcessRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Table, y: ArrayLike, row_noise: ArrayLike | None = None) -> GaussianProcessRegressor:
         """Fits n x d features to n targets. `row_noise` holds known noise variances, in place of `noise`."""
-        features, targets = validate_data(self, X, y, y_numeric=True)
+        if _has_only_numbers(X):
+            features, targets = validate_data(self, X, y, y_numeric=True)
+        else:
+            features = validate_data(self, X, skip_check_array=True)
+            targets = column_or_1d(y, warn=True)
         model = self._model(row_noise)
         options = Options(
             device=self.device,
@@ -101,7 +111,7 @@ class GaussianProcessRegressor(RegressorMixin, BaseEstimator):
             posterior = model.fit(features, targets, options, fit_options).posterior
         else:
             posterior = model.condition(features, targets, options)
-        inputs = tuple(Column(name) for name in getattr(self, "feature_names_in_", ()))
+        inputs = posterior.columns.inputs or tuple(map(Column, getattr(self, "feature_names_in_", ())))
         names = replace(posterior.columns, inputs=inputs, targets=tuple(named_columns(y, "y") or ()))
         self.posterior_ = posterior.with_columns(names)
         self.kernel_ = posterior.kernel
@@ -158,6 +168,7 @@ class GaussianProcessRegressor(RegressorMixin, BaseEstimator):
         joint = posterior.predict_joint_noisy(points) if include_noise else posterior.predict_joint(points)
         return joint.sample(n_samples, _seed(random_state))
 
-    def _points(self, X: Table) -> Array:
+    def _points(self, X: Table) -> Table:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False)
+        is_plain = _has_only_numbers(X) and not any(each.encoding for each in self.posterior_.columns.inputs)
+        return validate_data(self, X, reset=False, skip_check_array=not is_plain)

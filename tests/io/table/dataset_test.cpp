@@ -1,4 +1,4 @@
-#include "io/table/dataset.hpp"
+#include "table/dataset.hpp"
 
 #include <gmock/gmock.h>
 #include <zlib.h>
@@ -7,6 +7,8 @@
 
 #include "io/scratch.hpp"
 #include "io/table/limits.hpp"
+#include "io/table/table.hpp"
+#include "table/table_kernel.hpp"
 
 namespace krig::detail {
 namespace {
@@ -17,14 +19,25 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Numbers = std::vector<double>;
 
+// A file that cannot be split into cells is a FileError, and cells that a model cannot take an
+// InvalidArgument.
+template <class F>
+std::string refusal_of(F work) {
+  try {
+    return file_error_of(work);
+  } catch (const InvalidArgument& error) {
+    return error.what();
+  }
+}
+
 Numbers numbers_of(const Matrix& matrix) { return {matrix.data(), matrix.data() + matrix.size()}; }
 
 Dataset train(const std::string& text, const Selection& selection = {}, const TableOptions& options = {}) {
   return training_data(Table::parse(text, "t.csv", options), selection);
 }
 
-Dataset match(const std::string& text, const Columns& columns, Purpose purpose = Purpose::predict) {
-  return matching_data(Table::parse(text, "t.csv"), columns, std::ssize(columns.inputs), 1, purpose, false);
+Dataset match(const std::string& text, const Columns& columns, TableUse use = TableUse::predict) {
+  return matching_data(Table::parse(text, "t.csv"), columns, std::ssize(columns.inputs), 1, use, false);
 }
 
 void expect_clean_values(const Dataset& data, const std::string& label) {
@@ -105,7 +118,7 @@ TEST(Tables, ErrorsNameTheCauseAndThePlace) {
       {"PK\3\4rest", ".xlsx"},
   };
   for (const auto& entry : cases) {
-    EXPECT_THAT(file_error_of([&] { train(entry.first); }), HasSubstr(entry.second)) << entry.first;
+    EXPECT_THAT(refusal_of([&] { train(entry.first); }), HasSubstr(entry.second)) << entry.first;
   }
 }
 
@@ -120,9 +133,8 @@ TEST(Tables, AmbiguityIsSettledByTheFileOrByAnOption) {
   EXPECT_EQ(dated.x(0), 1);
   EXPECT_EQ(match("t\n01/03/1970\n", dated.columns).x(0), 2);
   EXPECT_EQ(match("t\n1970-01-03 12:00\n", dated.columns).x(0), 2.5);
-  EXPECT_THAT(file_error_of([&] { match("t\n45000\n", dated.columns); }), HasSubstr("not a valid date"));
-  EXPECT_THAT(file_error_of([&] { match("t\n10:30\n", dated.columns); }),
-              HasSubstr("not of the model's kind"));
+  EXPECT_THAT(refusal_of([&] { match("t\n45000\n", dated.columns); }), HasSubstr("not a valid date"));
+  EXPECT_THAT(refusal_of([&] { match("t\n10:30\n", dated.columns); }), HasSubstr("not of the model's kind"));
 }
 
 TEST(Tables, MissingRowsAreDroppedAndCounted) {
@@ -140,17 +152,18 @@ TEST(Tables, LaterFilesAreMatchedByNameOrByPlace) {
        {"depth,remark,flow_rate\n20,\"a, b\",10\n", "10,20\n", "7,10,0.1,20\n", "# test points\n10 20\n"}) {
     EXPECT_EQ(numbers_of(match(text, columns).x), (Numbers{10, 20})) << text;
   }
-  EXPECT_EQ(match("7,10,0.1,20\n", columns, Purpose::update).noise(0), 0.1);
+  EXPECT_EQ(match("7,10,0.1,20\n", columns, TableUse::update).noise(0), 0.1);
   EXPECT_EQ(match("depth,flow rate\n", columns).x.rows(), 0);
-  EXPECT_THAT(file_error_of([&] { match("a,b\n1,2\n", columns); }),
+  EXPECT_THAT(refusal_of([&] { match("a,b\n1,2\n", columns); }),
               HasSubstr("no column 'Flow Rate'; it has 'a', 'b'"));
-  EXPECT_THAT(file_error_of([&] { match("1\n2\n", columns); }), HasSubstr("the model has 2 inputs"));
-  EXPECT_THAT(file_error_of([&] { match("y,flow rate,depth\n1,2,3\n", columns, Purpose::update); }),
+  EXPECT_THAT(refusal_of([&] { match("1\n2\n", columns); }), HasSubstr("the model has 2 inputs"));
+  EXPECT_THAT(refusal_of([&] { match("y,flow rate,depth\n1,2,3\n", columns, TableUse::update); }),
               HasSubstr("no column 'v'"));
 
   const Columns one = train("x,y\n1,2\n").columns;
   EXPECT_EQ(numbers_of(match("x\n1,5\n2,25\n", one).x), (Numbers{1.5, 2.25}));
-  const Dataset unnamed = matching_data(Table::parse("a,b,c\n1,2,3\n", "t"), {}, 2, 1, Purpose::score, false);
+  const Dataset unnamed =
+      matching_data(Table::parse("a,b,c\n1,2,3\n", "t"), {}, 2, 1, TableUse::score, false);
   EXPECT_EQ(numbers_of(unnamed.x), (Numbers{1, 2}));
   EXPECT_EQ(unnamed.y(0), 3);
 }
@@ -158,14 +171,14 @@ TEST(Tables, LaterFilesAreMatchedByNameOrByPlace) {
 TEST(Tables, TextColumnsBecomeCategories) {
   const std::string text = "site,y\nLow field,1\nNone,2\nLow field,3\n";
   for (const Selection& selection : {Selection{.inputs = {"site"}}, Selection{.categorical = {"site"}},
-                                     Selection{.categorical_dims = {0}}}) {
+                                     Selection{.kernel = categorical()}}) {
     EXPECT_EQ(numbers_of(train(text, selection).x), (Numbers{0, 1, 0}));
   }
   const Columns columns = train(text, {.inputs = {"site"}}).columns;
   EXPECT_EQ(numbers_of(match("site\nnone\nLow field\n", columns).x), (Numbers{1, 0}));
-  EXPECT_THAT(file_error_of([&] { match("site\nHigh\n", columns); }),
+  EXPECT_THAT(refusal_of([&] { match("site\nHigh\n", columns); }),
               HasSubstr("'High' is not among the model's categories"));
-  const Dataset more = match("site,y\nHigh,4\n", columns, Purpose::update);
+  const Dataset more = match("site,y\nHigh,4\n", columns, TableUse::update);
   EXPECT_EQ(more.x(0), 2);
   EXPECT_THAT(more.columns.inputs[0].levels, ElementsAre("Low field", "None", "High"));
   EXPECT_EQ(numbers_of(train("x,ok\n1,TRUE\n2,false\n").y), (Numbers{1, 0}));
@@ -173,8 +186,82 @@ TEST(Tables, TextColumnsBecomeCategories) {
 
 TEST(Tables, AWholeNumberIsOneCategoryWithOrWithoutDecimals) {
   const Columns columns = train("lot,y\n10,1\n20.0,2\n", {.categorical = {"lot"}}).columns;
-  EXPECT_EQ(numbers_of(match("lot,y\n20,1\n10.00,2\n10.5,3\n", columns, Purpose::update).x),
+  EXPECT_EQ(numbers_of(match("lot,y\n20,1\n10.00,2\n10.5,3\n", columns, TableUse::update).x),
             (Numbers{1, 0, 2}));
+}
+
+TEST(Tables, OneColumnNeverServesTwoNames) {
+  const Columns both = train("T,t,y\n300,1,2\n").columns;
+  EXPECT_EQ(numbers_of(match("t,T\n1,300\n", both).x), (Numbers{300, 1}));
+  EXPECT_THAT(refusal_of([&] { match("T\n300\n", both); }), HasSubstr("no column 't'"));
+  EXPECT_THAT(refusal_of([&] { match("v,note\n1,a\n", train("v,V\n1,2\n").columns, TableUse::update); }),
+              HasSubstr("no column 'V'"));
+  const Columns one = train("T,t,y\n300,1,2\n", {.inputs = {"T"}}).columns;
+  EXPECT_THAT(refusal_of([&] { match("t,y\n1,2\n", one); }), HasSubstr("no column 'T'"));
+  EXPECT_THAT(refusal_of([&] { match("x11_2\n1\n", train("x1_12,y\n1,2\n").columns); }),
+              HasSubstr("no column 'x1_12'"));
+  EXPECT_THAT(refusal_of([&] { match("a\n1\n", {{{"a"}, {"a"}}}); }), HasSubstr("more than one role"));
+}
+
+TEST(Tables, DistinctLabelsStayDistinct) {
+  const Columns wells = train("well,y\n1_12,1\nab c,2\n", {.categorical = {"well"}}).columns;
+  const Dataset more = match("well,y\n11_2,1\na bc,2\n112,3\nAB_C,4\n", wells, TableUse::update);
+  EXPECT_EQ(numbers_of(more.x), (Numbers{2, 3, 4, 1}));
+  EXPECT_THAT(more.warnings, ElementsAre(HasSubstr("'AB_C' is taken as the model's category 'ab c'"),
+                                         HasSubstr("new categories: '11_2', 'a bc', '112'")));
+  const Columns genes = train("gene,y\nAA,1\nAa,2\nBB,3\n", {.categorical = {"gene"}}).columns;
+  EXPECT_THAT(refusal_of([&] { match("gene\nBb\n", genes); }), HasSubstr("not among the model's categories"));
+  const std::string ids = "id,y\n9007199254740993,1\n9007199254740992,2\n";
+  EXPECT_EQ(numbers_of(train(ids, {.kernel = categorical()}).x), (Numbers{1, 0}));
+  EXPECT_EQ(train(ids).x(1), 0x1p53);
+}
+
+TEST(Tables, CategoriesThatAreNumbersAreInOrder) {
+  const Dataset data = train("lot,y\n2,1\n10,2\n0,3\n1,4\n", {.categorical = {"lot"}});
+  EXPECT_EQ(numbers_of(data.x), (Numbers{2, 3, 0, 1}));
+}
+
+TEST(Tables, TextThatRepeatsHoldsCategoriesUnasked) {
+  const Dataset data = train("kind,y\nash,1\noak,2\noak,3\nash,4\n");
+  EXPECT_EQ(numbers_of(data.x), (Numbers{0, 1, 1, 0}));
+  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("'kind' holds text, which is taken as categories")));
+  EXPECT_THAT(refusal_of([&] { train("name,y\nann,1\nbob,2\ncy,3\nann,4\n"); }),
+              HasSubstr("is text, not a number"));
+}
+
+TEST(Tables, ALaterTableCannotTurnTheDateOrderRound) {
+  const Columns columns = train("d,y\n13/03/2024,1\n").columns;
+  const std::string text = "d\n05/03/2024\n03/13/2024\n";
+  EXPECT_THAT(refusal_of([&] { match(text, columns); }),
+              HasSubstr("'03/13/2024' is not a valid date with the day first"));
+  const Table told = Table::parse(text, "t", {.date_order = DateOrder::month_first});
+  EXPECT_EQ(matching_data(told, columns, 1, 1, TableUse::predict, false).x(1),
+            match("d\n2024-03-13\n", columns).x(0));
+}
+
+TEST(Tables, TheKernelTakesCategoriesAsLabelsAlone) {
+  Columns columns{{{"t"}, {"site", "category", {"a", "b", "c"}}}, {"y"}};
+  std::vector<std::string> warnings;
+  const auto expect_kernel = [&](const char* given, const char* used) {
+    const auto kernel = given ? std::optional(Kernel::parse(given)) : std::nullopt;
+    EXPECT_EQ(table_kernel(columns, kernel, warnings).to_string(), Kernel::parse(used).to_string());
+  };
+  expect_kernel(nullptr, "auto * matern(dims=[0]) * categorical(dims=[1])");
+  expect_kernel("(2 * rbf() + linear()) * categorical(dims=[1]) + white()",
+                "(2 * rbf(dims=[0]) + linear(dims=[0])) * categorical(dims=[1]) + white()");
+  expect_kernel("rbf() * coregional(outputs=3)", "rbf() * coregional(outputs=3)");
+  EXPECT_TRUE(warnings.empty());
+  for (const char* meant : {"rbf(dims=[0, 1]) * categorical()", "rbf(lengthscale=[1, 2]) * categorical()"})
+    expect_kernel(meant, meant);
+  EXPECT_THAT(warnings,
+              testing::AllOf(testing::SizeIs(2),
+                             testing::Each(HasSubstr("rbf reads the codes of the categories in 'site'"))));
+  EXPECT_THAT(refusal_of([&] { table_kernel(columns, categorical({.dims = {0}}), warnings); }),
+              HasSubstr("categorical(dims=[1])"));
+  columns.targets = {"a", "b", "c"};
+  expect_kernel(nullptr, "matern(dims=[0]) * categorical(dims=[1]) * coregional(outputs=3, rank=2)");
+  expect_kernel("rbf() * categorical(dims=[1]) * coregional(outputs=3, rank=0)",
+                "rbf(dims=[0]) * categorical(dims=[1]) * coregional(outputs=3, rank=0)");
 }
 
 TEST(Tables, WarnOfRowsThatReadAsComments) {

@@ -5,10 +5,10 @@
 #include <random>
 
 #include "io/table/csv_writer.hpp"
-#include "io/table/date_text.hpp"
-#include "io/table/number_text.hpp"
 #include "io/table/table.hpp"
-#include "io/table/text.hpp"
+#include "table/date_text.hpp"
+#include "table/number_text.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {

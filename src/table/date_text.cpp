@@ -1,4 +1,4 @@
-#include "io/table/date_text.hpp"
+#include "table/date_text.hpp"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "io/table/text.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {

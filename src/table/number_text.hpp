@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "krig/export.hpp"
+
 namespace krig::detail {
 
 enum class DecimalMark { unknown, point, comma };
@@ -23,15 +25,15 @@ struct NumberReadings {
   }
 };
 
-NumberReadings read_number(std::string_view text);
+KRIG_API NumberReadings read_number(std::string_view text);
 
 // true and false, or yes and no, in any case.
-std::optional<bool> read_boolean(std::string_view text);
+KRIG_API std::optional<bool> read_boolean(std::string_view text);
 
 // Empty, NA, NaN, null or a spreadsheet's error. Among numbers also "None", "?", "-" and ".".
-bool is_missing(std::string_view text, bool among_numbers = true);
+KRIG_API bool is_missing(std::string_view text, bool among_numbers = true);
 
 // The shortest text that reads back as the same number.
-std::string number_text(double number);
+KRIG_API std::string number_text(double number);
 
 }  // namespace krig::detail

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "io/table/date_text.hpp"
-#include "io/table/number_text.hpp"
 #include "krig/columns.hpp"
+#include "table/date_text.hpp"
+#include "table/number_text.hpp"
 
 namespace krig::detail {
 
@@ -19,6 +19,12 @@ inline bool is_date(const Column& column) { return column.encoding.starts_with(d
 inline std::string_view date_pattern(const Column& column) {
   return std::string_view(column.encoding).substr(date_encoding.size());
 }
+
+// The name of column j, from 0, of a table without a header.
+inline std::string name_by_place(std::size_t j) { return "column" + std::to_string(j + 1); }
+
+// From here on, neighbouring whole numbers may round to one double.
+inline constexpr double least_inexact_whole_number = 0x1p53;
 
 // A value of x as its column would show it.
 inline std::string value_text(double value, const Column& column) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "krig/export.hpp"
+
 namespace krig::detail {
 
 // How to read 01/02/2024. Dates with the year first, with dots or with a month's name have one reading.
@@ -15,12 +17,15 @@ struct Date {
 };
 
 // A date, a date and a time, or a time. An unknown order takes whichever reading is valid.
-std::optional<Date> read_date(std::string_view text, DateOrder order = DateOrder::unknown);
+KRIG_API std::optional<Date> read_date(std::string_view text, DateOrder order = DateOrder::unknown);
+
+// 2024-01-31 12:00, by which messages show a pattern.
+inline constexpr double sample_day = 19753.5;
 
 // Rounds to the pattern's finest unit, seconds having up to six decimals.
-std::string date_text(double days, std::string_view pattern);
+KRIG_API std::string date_text(double days, std::string_view pattern);
 
-DateOrder order_of(std::string_view pattern);
+KRIG_API DateOrder order_of(std::string_view pattern);
 inline bool has_calendar_date(std::string_view pattern) { return !pattern.starts_with("%H"); }
 inline bool has_clock_time(std::string_view pattern) { return pattern.find("%H") != std::string_view::npos; }
 

@@ -5,17 +5,21 @@
 #include <unordered_map>
 #include <vector>
 
+#include "krig/export.hpp"
+
 namespace krig::detail {
 
 // Finds columns by name: exactly, or else whatever the case and spacing.
-class ColumnNames {
+class KRIG_API ColumnNames {
  public:
-  // `source` says in messages whose names they are.
-  ColumnNames(std::vector<std::string> names, std::string source);
+  // `source` says in messages whose names they are. `wanted` holds all of a model's names. Those that
+  // differ only in case or spacing, as T and t do, must be spelled exactly, or one column would serve both.
+  ColumnNames(std::vector<std::string> names, std::string source,
+              const std::vector<std::string>& wanted = {});
 
-  // Throws FileError if two columns have the name.
+  // Throws InvalidArgument if two columns have the name.
   std::optional<std::size_t> find(const std::string& name) const;
-  // Throws FileError, listing the names, if there is none.
+  // Throws InvalidArgument, listing the names, if there is none.
   std::size_t require(const std::string& name) const;
   // As require, but a number from 1 that is no name is a place.
   std::size_t choose(const std::string& name_or_place) const;

@@ -1,7 +1,8 @@
-#include "io/table/text.hpp"
+#include "table/text.hpp"
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace krig::detail {
 namespace {
@@ -167,11 +168,23 @@ std::string_view trim(std::string_view text) {
 
 std::string to_plain_forms(std::string_view text) { return map_characters(text, plain_form); }
 
-std::string loose_key(std::string_view text) {
-  std::string key = map_characters(text, [](char32_t c) -> char32_t {
+std::string words_key(std::string_view text) {
+  char32_t previous = ' ';
+  std::string key = map_characters(text, [&previous](char32_t c) -> char32_t {
     c = lower_case(plain_form(c));
-    return c <= ' ' || c == '_' ? 0 : c;
+    if (c < ' ' || c == '_') c = ' ';
+    return std::exchange(previous, c) == ' ' && c == ' ' ? 0 : c;
   });
+  if (key.ends_with(' ')) key.pop_back();
+  return key;
+}
+
+std::string loose_key(std::string_view text) {
+  const std::string words = words_key(text);
+  std::string key;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i] != ' ' || (is_digit(words[i - 1]) && is_digit(words[i + 1]))) key += words[i];
+  }
   if (key.size() > 1 && key.back() == '.') key.pop_back();
   return key;
 }

@@ -1,20 +1,26 @@
-#include "io/table/column_names.hpp"
+#include "table/column_names.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "io/table/text.hpp"
 #include "krig/errors.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 
-ColumnNames::ColumnNames(std::vector<std::string> names, std::string source)
+ColumnNames::ColumnNames(std::vector<std::string> names, std::string source,
+                         const std::vector<std::string>& wanted)
     : names_(std::move(names)), source_(std::move(source)) {
   for (std::size_t j = 0; j < names_.size(); ++j) {
     exact_[names_[j]].push_back(j);
     loose_[loose_key(names_[j])].push_back(j);
+  }
+  std::unordered_map<std::string, std::string> first_spelling;
+  for (const std::string& name : wanted) {
+    const auto first = first_spelling.emplace(loose_key(decode_text(name)), name).first;
+    if (first->second != name) loose_.erase(first->first);
   }
 }
 
@@ -26,15 +32,15 @@ std::optional<std::size_t> ColumnNames::find(const std::string& name) const {
   }
   const std::vector<std::size_t>& places = found->second;
   if (places.size() > 1) {
-    throw FileError(fmt::format("{}: columns {} and {} have the same name, {}; rename one", source_,
-                                places[0] + 1, places[1] + 1, quote(name)));
+    throw InvalidArgument(fmt::format("{}: columns {} and {} have the same name, {}; rename one", source_,
+                                      places[0] + 1, places[1] + 1, quote(name)));
   }
   return places.front();
 }
 
 std::size_t ColumnNames::require(const std::string& name) const {
   if (const auto place = find(name)) return *place;
-  throw FileError(fmt::format("{} has no column {}; it has {}", source_, quote(name), quote(names_)));
+  throw InvalidArgument(fmt::format("{} has no column {}; it has {}", source_, quote(name), quote(names_)));
 }
 
 std::size_t ColumnNames::choose(const std::string& name_or_place) const {

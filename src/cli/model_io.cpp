@@ -1,0 +1,50 @@
+#include "cli/model_io.hpp"
+
+#include "cli/console.hpp"
+#include "io/files.hpp"
+#include "krig/model_file.hpp"
+#include "table/text.hpp"
+
+namespace krig::cli {
+
+TableModel load_model(const Arguments& arguments) {
+  const Posterior posterior = load(arguments.model, arguments.options);
+  if (!arguments.variance_cache) return TableModel(posterior);
+  return TableModel(posterior.with_variance_cache(*arguments.variance_cache, arguments.options.progress));
+}
+
+detail::Dataset match_table(const TableModel& model, const detail::Table& table, detail::TableUse use,
+                            const Arguments& arguments) {
+  const bool has_noise_column = !arguments.noise_column.empty() || !model.columns().noise.empty();
+  if (use == detail::TableUse::update && !has_noise_column &&
+      model.posterior().likelihood().needs_row_noise()) {
+    throw UsageError("the model has a noise variance for each row; name the new rows' with --noise-column");
+  }
+  if (!arguments.noise_column.empty() && model.targets() > 1)
+    throw UsageError("--noise-column needs a single target");
+  return model.match(table, use, arguments.noise_column, arguments.drop_missing);
+}
+
+void print_forecasts(const detail::ForecastTable& forecasts,
+                     const std::function<void(detail::CsvWriter&, Index)>& write_inputs) {
+  constexpr Index rows_per_write = 1024;
+  detail::CsvWriter csv;
+  for (const std::string& name : forecasts.header) csv.text(name);
+  csv.end_row();
+  for (Index i = 0; i < forecasts.results.rows(); ++i) {
+    write_inputs(csv, i);
+    for (Index k = 0; k < forecasts.results.cols(); ++k) csv.number(forecasts.results(i, k));
+    csv.end_row();
+    if ((i + 1) % rows_per_write == 0) print(csv.take());
+  }
+  print(csv.take());
+}
+
+void check_output(const std::string& output, const std::string& input) {
+  if (std::error_code absent; std::filesystem::equivalent(output, input, absent)) {
+    throw FileError("the output would replace " + detail::quote(input) + "; give -o another name");
+  }
+  detail::check_writable(output);
+}
+
+}  // namespace krig::cli

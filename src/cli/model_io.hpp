@@ -1,0 +1,28 @@
+#pragma once
+
+// What the commands that take a model share: its file, its later tables, and its forecasts as CSV.
+
+#include <functional>
+#include <string>
+
+#include "cli/arguments.hpp"
+#include "io/table/csv_writer.hpp"
+#include "table/table_model.hpp"
+
+namespace krig::cli {
+
+using detail::TableModel;
+
+TableModel load_model(const Arguments& arguments);
+
+detail::Dataset match_table(const TableModel& model, const detail::Table& table, detail::TableUse use,
+                            const Arguments& arguments);
+
+// To standard output. write_inputs(csv, row) starts each row.
+void print_forecasts(const detail::ForecastTable& forecasts,
+                     const std::function<void(detail::CsvWriter&, Index)>& write_inputs);
+
+// Throws FileError if the output cannot be written, or would replace what must be kept.
+void check_output(const std::string& output, const std::string& input);
+
+}  // namespace krig::cli

@@ -1,0 +1,90 @@
+#include "functions.hpp"
+#include "table/frame.hpp"
+#include "table/points.hpp"
+#include "table/table_kernel.hpp"
+
+namespace krig::python {
+
+using detail::CellType;
+using detail::Dataset;
+using detail::Frame;
+using detail::FrameColumn;
+using detail::TableUse;
+
+KRIG_NAMED(CellType, unknown, text, category, spelled_number, number, duration, date, zoned_date);
+KRIG_RECORD(FrameColumn, name, type, values, labels);
+
+template <>
+struct Convert<Frame> {
+  static Frame read(nb::handle object, const char* name) {
+    return {python::read<std::string>(nb::getattr(object, "source"), name),
+            python::read<std::vector<FrameColumn>>(nb::getattr(object, "columns"), name)};
+  }
+};
+
+template <>
+struct Convert<Dataset> {
+  static nb::object write(Dataset data) {
+    return nb::make_tuple(python::write(std::move(data.x)), python::write(std::move(data.columns.inputs)),
+                          python::write(std::move(data.warnings)));
+  }
+};
+
+template <class First, class Second>
+struct Convert<std::pair<First, Second>> {
+  static nb::object write(std::pair<First, Second> pair) {
+    return nb::make_tuple(python::write(std::move(pair.first)), python::write(std::move(pair.second)));
+  }
+};
+
+namespace {
+
+Dataset inputs_of(const Frame& x, const Columns& columns, TableUse use) {
+  return detail::matching_data(x, columns, std::ssize(columns.inputs), 0, use, /*drop_missing=*/false);
+}
+
+}  // namespace
+
+void add_tables(Functions& f) {
+  f.add("table_training_inputs",
+        +[](const Frame& x, const std::optional<Kernel>& kernel, Index targets) {
+          return detail::training_inputs(x, kernel, targets);
+        },
+        {"x", "kernel", "targets"});
+  f.add("table_encoded_inputs", +[](const Frame& x) { return detail::encoded_inputs(x); }, {"x"});
+  f.add("table_plain_numbers", +[](const Frame& table) { return detail::plain_numbers(table); }, {"table"});
+  f.add("table_input_places",
+        +[](const Frame& x, const Columns& columns) {
+          return detail::find_columns(x, columns, std::ssize(columns.inputs), 0, TableUse::predict)
+              .input_places;
+        },
+        {"x", "columns"});
+  f.add("table_points",
+        +[](const Frame& x, const Columns& columns) {
+          Dataset data = inputs_of(x, columns, TableUse::predict);
+          return std::pair(std::move(data.x), std::move(data.warnings));
+        },
+        {"x", "columns"});
+  f.add("table_new_rows",
+        +[](const Frame& x, const Columns& columns) { return inputs_of(x, columns, TableUse::new_inputs); },
+        {"x", "columns"});
+  f.add("table_matching_targets",
+        +[](const Frame& y, const Columns& columns) { return detail::matching_targets(y, columns); },
+        {"y", "columns"});
+  f.add("table_box_ends",
+        +[](const Frame& ends, const Columns& columns) { return detail::box_ends(ends, columns); },
+        {"box", "columns"});
+  f.add("table_kernel",
+        +[](const Columns& columns, const std::optional<Kernel>& given) {
+          std::vector<std::string> warnings;
+          const Kernel kernel = detail::table_kernel(columns, given, warnings);
+          return std::pair(kernel, warnings);
+        },
+        {"columns", "kernel"});
+  f.add("table_with_index_column", detail::with_index_column, {"columns"});
+  f.add("table_code_warnings", detail::code_warnings, {"x", "columns", "name"});
+  f.add("table_label_warnings", detail::label_warnings, {"x", "kernel"});
+  f.add("table_check_same_inputs", detail::check_same_inputs, {"columns", "columns", "name"});
+}
+
+}  // namespace krig::python

@@ -1,0 +1,222 @@
+#include "table/column_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "table/encoding.hpp"
+#include "table/text.hpp"
+
+namespace krig::detail {
+namespace {
+
+// A column's dates under one order, up to the first cell that has no such reading.
+struct DateReading {
+  std::vector<double> days{};
+  std::string pattern{};  // The longest, which has the finest unit
+  std::optional<std::size_t> bad_row{};
+  const char* fault = "is not a valid date or time";
+};
+
+DateReading read_dates(const Cells& table, const std::vector<std::size_t>& rows, std::size_t j,
+                       DateOrder order) {
+  DateReading reading;
+  for (const std::size_t row : rows) {
+    const std::string_view cell = table.cell(row, j);
+    if (is_missing(cell)) {
+      reading.days.push_back(std::nan(""));
+      continue;
+    }
+    const auto date = read_date(cell, order);
+    if (date && !reading.pattern.empty()) {
+      if (has_calendar_date(date->pattern) != has_calendar_date(reading.pattern)) {
+        reading.fault = "does not go with the rows above: some are dates and some are times alone";
+        reading.bad_row = row;
+      } else if (has_clock_time(date->pattern) && has_clock_time(reading.pattern) &&
+                 date->pattern.ends_with('Z') != reading.pattern.ends_with('Z')) {
+        reading.fault = "does not go with the rows above: give a time zone in all rows or in none";
+        reading.bad_row = row;
+      }
+    }
+    if (!date || reading.bad_row) {
+      reading.bad_row = row;
+      break;
+    }
+    reading.days.push_back(date->days);
+    if (date->pattern.size() > reading.pattern.size()) reading.pattern = date->pattern;
+  }
+  return reading;
+}
+
+// A frame's dates are numbers already, and get the pattern in which they would be written.
+DateReading typed_dates(const Cells& table, const std::vector<std::size_t>& rows, std::size_t j) {
+  DateReading reading;
+  for (const std::size_t row : rows) reading.days.push_back(table.value(row, j));
+  const bool has_times = std::ranges::any_of(reading.days, [](double day) { return day > std::floor(day); });
+  reading.pattern = table.type(j) == CellType::duration     ? "%H:%M:%S"
+                    : table.type(j) == CellType::zoned_date ? "%Y-%m-%d %H:%M:%SZ"
+                    : has_times                             ? "%Y-%m-%d %H:%M:%S"
+                                                            : "%Y-%m-%d";
+  return reading;
+}
+
+// In the order that is given or that the model remembers, or else in the one that suits every cell.
+DateReading spelled_dates(const Cells& table, const std::vector<std::size_t>& rows, std::size_t j,
+                          DateOrder order) {
+  DateReading reading =
+      read_dates(table, rows, j, order == DateOrder::unknown ? DateOrder::day_first : order);
+  if (order == DateOrder::unknown && (reading.bad_row || order_of(reading.pattern) != DateOrder::unknown)) {
+    DateReading other = read_dates(table, rows, j, DateOrder::month_first);
+    for (std::size_t i = 0; !reading.bad_row && !other.bad_row && i < rows.size(); ++i) {
+      if (std::abs(reading.days[i] - other.days[i]) > 0) {
+        throw table.problem(
+            rows[i], j, "is ambiguous: the day or the month may come first; " + table.remedies().date_order);
+      }
+    }
+    if (reading.bad_row && other.days.size() > reading.days.size()) reading = std::move(other);
+  }
+  if (!reading.bad_row) return reading;
+  if (order != DateOrder::unknown && !read_date(table.cell(*reading.bad_row, j), order) &&
+      read_date(table.cell(*reading.bad_row, j))) {
+    throw table.problem(
+        *reading.bad_row, j,
+        fmt::format("is not a valid date with the {} first; {}",
+                    order == DateOrder::day_first ? "day" : "month", table.remedies().date_order));
+  }
+  throw table.problem(*reading.bad_row, j, reading.fault);
+}
+
+}  // namespace
+
+CellKind kind_of_column(const Cells& table, std::size_t j) {
+  const CellType type = table.type(j);
+  if (holds_dates(type)) return CellKind::date;
+  if (type == CellType::category) return CellKind::text;
+  if (type != CellType::unknown && type != CellType::text) return CellKind::number;
+  std::size_t numbers = 0;
+  std::size_t booleans = 0;
+  std::size_t dates = 0;
+  std::size_t seen = 0;
+  for (std::size_t row = 0; row < table.rows() && seen < 200; ++row) {
+    const std::string_view cell = table.cell(row, j);
+    if (is_missing(cell)) continue;
+    ++seen;
+    if (read_number(cell).is_number()) {
+      ++numbers;
+    } else if (read_boolean(cell)) {
+      ++booleans;
+    } else if (read_date(cell)) {
+      ++dates;
+    }
+  }
+  if (seen > 0 && booleans == seen) return CellKind::number;
+  // A frame that could have held numbers has kept these, such as postcodes, as text.
+  if (2 * numbers >= seen) return type == CellType::text ? CellKind::text : CellKind::number;
+  return 2 * dates >= seen ? CellKind::date : CellKind::text;
+}
+
+std::vector<double> ColumnReader::numbers(std::size_t j) {
+  if (!has_values(table_.type(j))) return spelled_numbers(j);
+  if (holds_dates(table_.type(j)) && !rows_.empty()) {
+    throw InvalidArgument(fmt::format("{}: column {} holds dates, but the model has plain numbers there",
+                                      table_.source(), quote(table_.names()[j])));
+  }
+  std::vector<double> values;
+  values.reserve(rows_.size());
+  for (const std::size_t row : rows_) {
+    values.push_back(table_.value(row, j));
+    if (std::isinf(values.back())) throw table_.problem(row, j, "is not a finite number");
+  }
+  return values;
+}
+
+std::vector<double> ColumnReader::spelled_numbers(std::size_t j) {
+  std::vector<double> with_point(rows_.size(), std::nan(""));
+  std::vector<double> with_comma = with_point;
+  DecimalMark mark = table_.options().decimal_mark;
+  std::optional<std::size_t> ambiguous_row;
+  std::string proof = "--decimal-mark";
+  std::optional<bool> holds_booleans;
+  for (std::size_t i = 0; i < rows_.size(); ++i) {
+    const std::string_view cell = table_.cell(rows_[i], j);
+    NumberReadings readings = read_number(cell);
+    const std::optional<bool> boolean = readings.is_number() ? std::nullopt : read_boolean(cell);
+    if (boolean) readings = {*boolean, *boolean};
+    if (!readings.is_number() && is_missing(cell)) continue;
+    if (!holds_booleans) holds_booleans = boolean.has_value();
+    if (!readings.is_number() || (boolean && !*holds_booleans))
+      throw table_.problem(rows_[i], j, "is not a number");
+
+    if (const DecimalMark own = readings.evidence(); own != DecimalMark::unknown && own != mark) {
+      if (mark != DecimalMark::unknown) {
+        throw table_.problem(rows_[i], j,
+                             fmt::format("needs a decimal {}, unlike {}",
+                                         own == DecimalMark::point ? "point" : "comma", proof));
+      }
+      mark = own;
+      proof = fmt::format("{} in row {}", quote(cell), rows_[i] + 1);
+    }
+    if (!ambiguous_row && readings.is_ambiguous()) ambiguous_row = rows_[i];
+    with_point[i] = readings.point.value_or(0);
+    with_comma[i] = readings.comma.value_or(0);
+    if (std::isinf(with_point[i]) || std::isinf(with_comma[i]))
+      throw table_.problem(rows_[i], j, "is not a finite number");
+  }
+  if (mark == DecimalMark::unknown && ambiguous_row) mark = mark_for(j, *ambiguous_row);
+  return mark == DecimalMark::comma ? std::move(with_comma) : std::move(with_point);
+}
+
+// For a column whose marks all stand before three digits, as in 1,234.
+DecimalMark ColumnReader::mark_for(std::size_t j, std::size_t ambiguous_row) {
+  const bool has_point = table_.cell(ambiguous_row, j).find('.') != std::string_view::npos;
+  if (has_point && table_.delimiter() == ',' && std::ranges::none_of(rows_, [&](std::size_t row) {
+        return table_.cell(row, j).find(',') != std::string_view::npos;
+      })) {
+    return DecimalMark::point;
+  }
+  if (!evidence_) {
+    evidence_ = Evidence{};
+    for (std::size_t row = 0; row < table_.rows(); ++row) {
+      for (std::size_t column = 0; column < table_.columns(); ++column) {
+        const DecimalMark mark = read_number(table_.cell(row, column)).evidence();
+        evidence_->point |= mark == DecimalMark::point;
+        evidence_->comma |= mark == DecimalMark::comma;
+      }
+    }
+  }
+  if (!evidence_->comma && (has_point || evidence_->point)) return DecimalMark::point;
+  if (!has_point && !evidence_->point && (evidence_->comma || table_.delimiter() == ';'))
+    return DecimalMark::comma;
+  throw table_.problem(
+      ambiguous_row, j,
+      "is ambiguous: the mark may be decimal or for thousands; " + table_.remedies().decimal_mark);
+}
+
+std::vector<double> ColumnReader::dates(std::size_t j, Column& column,
+                                        std::vector<std::string>& warnings) const {
+  if (table_.type(j) == CellType::number && !rows_.empty()) {
+    throw table_.problem(rows_.front(), j, "is a plain number, but the column must hold dates or times");
+  }
+  DateOrder order = table_.options().date_order;
+  if (order == DateOrder::unknown) order = order_of(date_pattern(column));
+  DateReading reading =
+      has_values(table_.type(j)) ? typed_dates(table_, rows_, j) : spelled_dates(table_, rows_, j, order);
+
+  if (date_pattern(column).empty()) column.encoding += reading.pattern;
+  if (rows_.empty()) return {};
+  const std::string_view known = date_pattern(column);
+  if (has_calendar_date(reading.pattern) != has_calendar_date(known)) {
+    throw table_.problem(rows_.front(), j,
+                         "is not of the model's kind, which is like " + date_text(sample_day, known));
+  }
+  const bool has_zone = reading.pattern.ends_with('Z');
+  if (has_clock_time(reading.pattern) && has_clock_time(known) && has_zone != known.ends_with('Z')) {
+    warnings.push_back(
+        fmt::format("column {} has {} time zone, unlike the model's; times without one are taken as UTC",
+                    quote(column.name), has_zone ? "a" : "no"));
+  }
+  return std::move(reading.days);
+}
+
+}  // namespace krig::detail

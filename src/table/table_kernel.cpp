@@ -1,0 +1,111 @@
+#include "table/table_kernel.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/input_layout.hpp"
+#include "krig/errors.hpp"
+#include "table/encoding.hpp"
+#include "table/text.hpp"
+
+namespace krig::detail {
+namespace {
+
+// Coregionalisation of this rank can express any covariance between up to four outputs.
+constexpr Index highest_default_rank = 3;
+
+Kernel for_targets(const Kernel& kernel, Index targets) {
+  const auto is_coregional = [](const KernelNode* leaf) { return leaf->family == Family::coregional; };
+  if (targets <= 1 || std::ranges::any_of(leaves_of(kernel), is_coregional)) return kernel;
+  return kernel * coregional({.outputs = static_cast<int>(targets),
+                              .rank = static_cast<int>(std::min(targets - 1, highest_default_rank))});
+}
+
+InputLayout table_layout(const Kernel& kernel, Index inputs, Index targets) {
+  return {for_targets(kernel, targets), targets > 1 ? inputs + 1 : inputs};
+}
+
+bool takes_labels(const KernelNode& leaf) {
+  return leaf.family == Family::categorical || leaf.family == Family::coregional;
+}
+
+Kernel default_table_kernel(const std::vector<Column>& inputs) {
+  std::vector<int> quantities;
+  std::vector<int> categories;
+  for (int k = 0; k < std::ssize(inputs); ++k)
+    (is_category(inputs[k]) ? categories : quantities).push_back(k);
+  if (categories.empty()) return matern();
+  const Kernel same_category = categorical({.dims = categories});
+  return quantities.empty() ? same_category : matern({.dims = quantities}) * same_category;
+}
+
+// A category's code is arbitrary, so a distance between codes would depend on the order of the rows.
+NodePtr kept_off_categories(const NodePtr& node, const InputLayout& layout, const std::vector<Column>& inputs,
+                            std::vector<std::string>& warnings) {
+  if (node->spec == nullptr) {
+    std::vector<NodePtr> children;
+    children.reserve(node->children.size());
+    for (const NodePtr& child : node->children)
+      children.push_back(kept_off_categories(child, layout, inputs, warnings));
+    return make_branch(node->family, children);
+  }
+  if (takes_labels(*node) || node->family == Family::white) return node;
+
+  KernelNode leaf = *node;
+  leaf.dims.clear();
+  std::vector<std::string> categories;
+  for (const int k : layout.dims_of(*node)) {
+    if (k < std::ssize(inputs) && is_category(inputs[k])) {
+      categories.push_back(inputs[k].name);
+    } else {
+      leaf.dims.push_back(k);
+    }
+  }
+  if (categories.empty()) return node;
+  // Its dims, a number for each column, or a user's own formula say that it is meant to read them all.
+  const bool is_deliberate = !node->dims.empty() || std::ranges::any_of(leaf.values, &Value::is_list) ||
+                             leaf.family == Family::custom;
+  if (!is_deliberate && !leaf.dims.empty()) return make_leaf(std::move(leaf));
+  warnings.push_back(fmt::format(
+      "{} reads the codes of the categories in {} as quantities; give it dims that leave them out",
+      leaf.spec->name, quote(categories)));
+  return node;
+}
+
+}  // namespace
+
+std::vector<bool> label_inputs(const Kernel& kernel, Index inputs, Index targets) {
+  const InputLayout layout = table_layout(kernel, inputs, targets);
+  std::vector<bool> is_label(layout.columns());
+  for (const KernelNode* leaf : leaves_of(kernel)) {
+    if (!takes_labels(*leaf)) continue;
+    for (const int k : layout.dims_of(*leaf)) is_label[k] = true;
+  }
+  is_label.resize(inputs);
+  return is_label;
+}
+
+Kernel table_kernel(const Columns& columns, const std::optional<Kernel>& given,
+                    std::vector<std::string>& warnings) {
+  const Index inputs = std::ssize(columns.inputs);
+  const Index targets = std::ssize(columns.targets);
+  if (!given) {
+    // coregional() has a variance for each target.
+    const Kernel kernel = default_table_kernel(columns.inputs);
+    return targets > 1 ? for_targets(kernel, targets) : Value() * kernel;
+  }
+  const std::vector<bool> is_label = label_inputs(*given, inputs, targets);
+  for (Index k = 0; k < inputs; ++k) {
+    if (!is_category(columns.inputs[k]) || is_label[k]) continue;
+    throw InvalidArgument(
+        fmt::format("column {} holds text or categories, so the kernel needs a factor "
+                    "categorical(dims=[{}]); or leave it out of the inputs",
+                    quote(columns.inputs[k].name), k));
+  }
+  const InputLayout layout = table_layout(*given, inputs, targets);
+  return for_targets(kernel_of(kept_off_categories(root_of(*given), layout, columns.inputs, warnings)),
+                     targets);
+}
+
+}  // namespace krig::detail

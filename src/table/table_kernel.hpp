@@ -1,0 +1,24 @@
+#pragma once
+
+// The kernel for a table. These throw InvalidArgument if it does not suit the columns.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "krig/columns.hpp"
+#include "krig/kernel.hpp"
+#include "krig/matrix.hpp"
+
+namespace krig::detail {
+
+// For each input, whether the kernel takes it as labels: by categorical(), or as coregional()'s index.
+std::vector<bool> label_inputs(const Kernel& kernel, Index inputs, Index targets);
+
+// Without a given kernel: Matérn-5/2 on the quantities, times categorical() on the categories. A given one
+// must take each category as labels, and its other factors are kept off them where they name no dims.
+// Either gets a factor coregional() for several targets. `columns` has no index column.
+KRIG_API Kernel table_kernel(const Columns& columns, const std::optional<Kernel>& given,
+                             std::vector<std::string>& warnings);
+
+}  // namespace krig::detail

@@ -1,0 +1,130 @@
+#include "table/table_model.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "model/likelihoods/family.hpp"
+#include "table/column_names.hpp"
+
+namespace krig::detail {
+namespace {
+
+// The central 95% of the latent function plus Gaussian noise.
+Interval normal_interval_95(const Prediction& latent, double noise) {
+  constexpr double normal_quantile = 1.959963984540054;
+  const Vector reach = normal_quantile * (latent.variance.array() + noise).sqrt();
+  return {latent.mean - reach, latent.mean + reach};
+}
+
+using ResultColumns = std::vector<std::pair<std::string, Vector>>;
+
+ResultColumns result_columns(const TableModel& model, const Matrix& x, Index target, ForecastParts parts) {
+  if (parts == ForecastParts::mean_only)
+    return {{"mean", x.rows() > 0 ? model.expected(x, target) : Vector()}};
+  const auto [latent, observed, interval] = x.rows() > 0 ? model.forecast(x, target) : Forecast();
+  ResultColumns results{{"mean", observed.mean},
+                        {"variance", latent.variance},
+                        {"lower", interval.lower},
+                        {"upper", interval.upper}};
+  if (model.has_link()) {
+    results.emplace_back("latent_mean", latent.mean);
+    results.emplace_back("observation_variance", observed.variance);
+  }
+  return results;
+}
+
+}  // namespace
+
+TableModel::TableModel(Posterior posterior) : posterior_(std::move(posterior)) {
+  const Index targets = std::max<Index>(std::ssize(posterior_.columns().targets), 1);
+  columns_ = with_default_names(posterior_.columns(), posterior_.x().cols() - (targets > 1), targets);
+}
+
+TableModel TableModel::named(const Posterior& posterior, Columns columns) {
+  if (columns.targets.size() > 1) columns = with_index_column(std::move(columns));
+  return TableModel(posterior.with_columns(std::move(columns)));
+}
+
+bool TableModel::has_link() const { return family_of(posterior_.likelihood().kind()).is_discrete(); }
+
+std::vector<std::size_t> TableModel::find_targets(const std::vector<std::string>& names) const {
+  std::vector<std::size_t> all(columns_.targets.size());
+  std::iota(all.begin(), all.end(), 0);
+  return names.empty() ? all : ColumnNames(columns_.targets, "the list of targets").choose(names);
+}
+
+std::vector<std::size_t> TableModel::find_inputs(const std::vector<std::string>& names) const {
+  std::vector<std::string> known(columns_.inputs.size());
+  std::ranges::transform(columns_.inputs, known.begin(), &Column::name);
+  return ColumnNames(known, "the model's list of inputs").choose(names);
+}
+
+Dataset TableModel::match(const Cells& table, TableUse use, const std::string& noise_column,
+                          bool drop_missing) const {
+  Columns columns = posterior_.columns();
+  if (targets() > 1 && !columns.inputs.empty()) columns.inputs.pop_back();
+  if (!noise_column.empty()) columns.noise = noise_column;
+  Dataset data = matching_data(table, columns, inputs(), targets(), use, drop_missing);
+  check_table_targets(table, data, posterior_.likelihood().kind());
+  return data;
+}
+
+Matrix TableModel::points(const Matrix& x, Index target) const {
+  return targets() > 1 ? at_output(x, static_cast<int>(target)) : x;
+}
+
+std::vector<Index> TableModel::rows_of(Index target) const {
+  const Matrix& x = posterior_.x();
+  std::vector<Index> rows;
+  for (Index i = 0; i < x.rows(); ++i) {
+    if (targets() == 1 || x(i, inputs()) == static_cast<double>(target)) rows.push_back(i);
+  }
+  return rows;
+}
+
+Forecast TableModel::forecast(const Matrix& x, Index target) const {
+  const Matrix at = points(x, target);
+  Forecast result{posterior_.predict(at), {}, {}};
+  result.observed = has_link() ? posterior_.predict_noisy(at) : Prediction{result.latent.mean, {}};
+  const std::vector<double>& noise = posterior_.likelihood().noise().numbers();
+  // The common case, one Gaussian noise for all points, needs no second solve for the variances.
+  const bool has_one_noise =
+      posterior_.likelihood().kind() == Likelihood::Kind::gaussian && noise.size() == 1;
+  result.interval =
+      has_one_noise ? normal_interval_95(result.latent, noise.front()) : posterior_.predict_interval(at);
+  return result;
+}
+
+Vector TableModel::expected(const Matrix& x, Index target) const {
+  const Matrix at = points(x, target);
+  return has_link() ? posterior_.predict_noisy(at).mean : posterior_.predict_mean(at);
+}
+
+Interval TableModel::interval_of_mean(const Prediction& latent) const {
+  const LikelihoodFamily& family = family_of(posterior_.likelihood().kind());
+  Interval interval = normal_interval_95(latent, 0);
+  for (Vector* ends : {&interval.lower, &interval.upper}) {
+    for (double& end : *ends) end = family.inverse_link(end);
+  }
+  return interval;
+}
+
+ForecastTable TableModel::forecast_table(const Matrix& x, ForecastParts parts) const {
+  std::vector<std::string> names;
+  ForecastTable table;
+  for (Index target = 0; target < targets(); ++target) {
+    const ResultColumns results = result_columns(*this, x, target, parts);
+    if (target == 0) table.results.resize(x.rows(), targets() * std::ssize(results));
+    for (const auto& [name, values] : results) {
+      table.results.col(std::ssize(names)) = values;
+      names.push_back(targets() > 1 ? columns_.targets[target] + "_" + name : name);
+    }
+  }
+  for (const Column& input : columns_.inputs) {
+    table.header.push_back(std::ranges::count(names, input.name) > 0 ? "input_" + input.name : input.name);
+  }
+  table.header.insert(table.header.end(), names.begin(), names.end());
+  return table;
+}
+
+}  // namespace krig::detail

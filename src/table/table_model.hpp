@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "krig/posterior.hpp"
+#include "table/dataset.hpp"
+
+namespace krig::detail {
+
+// What is predicted of one target.
+struct Forecast {
+  Prediction latent;
+  Prediction observed;
+  Interval interval;  // 95%, of a new observation
+};
+
+enum class ForecastParts { all, mean_only };
+
+// Forecasts as a table: the inputs, and then the results of each target.
+struct ForecastTable {
+  std::vector<std::string> header;  // Of the inputs too
+  Matrix results;
+};
+
+// A posterior seen as tables see it. Several targets are stacked under an index column, which it hides.
+class KRIG_API TableModel {
+ public:
+  explicit TableModel(Posterior posterior);
+  // Gives a posterior the names of the table that it has just learned from.
+  static TableModel named(const Posterior& posterior, Columns columns);
+
+  const Posterior& posterior() const { return posterior_; }
+  const Columns& columns() const { return columns_; }
+  Index inputs() const { return std::ssize(columns_.inputs); }
+  Index targets() const { return std::ssize(columns_.targets); }
+  // Whether observations are on another scale than the latent function: labels and counts.
+  bool has_link() const;
+
+  // Places in lists of names, or of places from 1. No names choose all targets, and no inputs.
+  std::vector<std::size_t> find_targets(const std::vector<std::string>& names) const;
+  std::vector<std::size_t> find_inputs(const std::vector<std::string>& names) const;
+
+  // A later table, with its targets checked. A `noise_column` takes the place of the model's.
+  Dataset match(const Cells& table, TableUse use, const std::string& noise_column, bool drop_missing) const;
+  // The posterior's own points for rows of inputs.
+  Matrix points(const Matrix& x, Index target) const;
+  // The training rows that observe a target.
+  std::vector<Index> rows_of(Index target) const;
+
+  Forecast forecast(const Matrix& x, Index target) const;
+  // The expected observation alone, which under Gaussian noise needs no solve.
+  Vector expected(const Matrix& x, Index target) const;
+  // The central 95% of the latent function, on the scale of observations: of a probability, or of a rate.
+  Interval interval_of_mean(const Prediction& latent) const;
+  ForecastTable forecast_table(const Matrix& x, ForecastParts parts) const;
+
+ private:
+  Posterior posterior_;
+  Columns columns_;
+};
+
+}  // namespace krig::detail
