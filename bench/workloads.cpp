@@ -43,7 +43,8 @@ Posterior posterior_of(const Case& run) {
 std::shared_ptr<detail::Problem> problem_of(const Case& run) {
   const Sample data = training_data(run);
   Summary summary;
-  return detail::make_problem(model_of(run), data.x, data.y, run.options, summary);
+  return detail::MethodChoice(detail::built_in_methods(), model_of(run))
+      .make_problem(model_of(run), data.x, data.y, run.options, detail::Purpose::fit, summary);
 }
 
 // As inside a fit: new parameters in, the log marginal likelihood and its whole gradient out.
@@ -53,7 +54,7 @@ void step(Case& run) {
   std::vector<double> values;
   for (const Parameter& parameter : problem.model.named_parameters()) values.push_back(parameter.value);
   std::vector<double> gradient(values.size());
-  const detail::EvidencePtr objective = detail::cholesky_evidence(problem);
+  const detail::EvidencePtr objective = detail::cholesky_method().marginal_likelihood(problem);
   detail::Evidence evidence;
   run.measure(
       [&] {

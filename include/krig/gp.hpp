@@ -15,6 +15,10 @@
 
 namespace krig {
 
+namespace detail {
+struct Access;
+}
+
 /// What a fit maximises. `leave_one_out` is the sum of log p(y_i | the other rows), for exact models.
 enum class Objective { marginal_likelihood, leave_one_out };
 
@@ -65,6 +69,7 @@ class KRIG_API GP {
 
  private:
   friend class SparseGP;
+  friend struct detail::Access;
   Kernel kernel_;
   Likelihood likelihood_;
   Mean mean_;

@@ -34,4 +34,8 @@ KRIG_API std::string version();
 /// Loads the CUDA back end, if there is one, to list the GPUs.
 KRIG_API SystemInfo system_info();
 
+/// krig keeps freed memory for its next call. This gives that back, on the host and on each GPU in use, and
+/// returns its bytes. Every object stays valid. Throws DeviceError.
+KRIG_API std::size_t release_idle_memory();
+
 }  // namespace krig

@@ -44,6 +44,8 @@ struct IterativeSummary {
   /// The cache's largest error at the points it was checked on, as a share of the variance.
   double variance_cache_error = 0;
   int processes = 1;  ///< How many shared the rows
+  /// Whether the iteration's products were float32. Float64 ones then checked and refined the answer.
+  bool float32_products = false;
 };
 
 }  // namespace krig

@@ -15,7 +15,7 @@ class KRIG_API Device {
  public:
   enum class Kind { automatic, cpu, cuda };
 
-  /// A GPU where one works and the problem is large enough to gain from it, and otherwise the CPU.
+  /// The GPU that is estimated to finish first, if one works and beats the CPU, and otherwise the CPU.
   static Device automatic() { return {Kind::automatic, 0}; }
   static Device cpu() { return {Kind::cpu, 0}; }
   /// Never falls back: using it throws DeviceError if that GPU does not work.

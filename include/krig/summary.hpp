@@ -29,6 +29,7 @@ struct Summary {
   bool converged = true;         ///< The optimiser and every iterative solve met their tolerances
   std::vector<std::string> warnings{};
   IterativeSummary iterative{};  ///< For Solver::cg
+  std::string solver_reason{};   ///< Why Solver::automatic chose it; empty if it was asked for
 };
 
 }  // namespace krig

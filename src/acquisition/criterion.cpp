@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "backend/tuning.hpp"
 #include "core/random.hpp"
 #include "krig/errors.hpp"
 
@@ -21,9 +22,9 @@ std::uint64_t Criterion::seed(Draw use) const {
 }
 
 Index Criterion::sets_at_once(Index q) const {
-  const Index budget = Index{1} << (model().backend().device().kind() == Device::Kind::cuda ? 25 : 22);
+  const Index budget = tuning_of(model().backend()).chunk_entries;
   const Index members = pending_.rows() + q;
-  const Index each = state_of(posterior_).inference->support().rows + members + numbers_per_point();
+  const Index each = state_of(posterior_).latent->support_size() + members + numbers_per_point();
   return std::max<Index>(1, budget / ((members + inner_points()) * each));
 }
 

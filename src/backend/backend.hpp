@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include <memory>
 #include "core/view.hpp"
 #include "kernels/program.hpp"
 #include "krig/options.hpp"
@@ -77,6 +78,10 @@ class Backend {
   // Uninitialised and aligned to 64 bytes. Memory may be released while work on it is queued.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* memory, std::size_t bytes) noexcept = 0;
+  // Shares in a cache of that many bytes until drop_cache(), or until an allocation would fail without them.
+  // Its owner keeps a weak pointer. A back end that keeps no caches lets go at once.
+  virtual void hold_cache(const std::shared_ptr<const void>& /*cache*/, std::size_t /*bytes*/) {}
+  virtual void drop_cache(const void* /*cache*/) noexcept {}
 
   // Converts from or to the host's doubles; between doubles it copies the bits. The host's memory is
   // free again on return. A download waits once for all its transfers.
@@ -128,6 +133,9 @@ class Backend {
   // Runs independent jobs, which may call this back end: side by side on the CPU, in turn on a GPU.
   // It rethrows the exception of the first job, by number, that threw.
   virtual void for_each(Size count, const std::function<void(Size)>& job) = 0;
+  // Runs `work`, which promises that among its operations on batches of `items`, each item reads and writes
+  // only its own part of what they write. A GPU can then run a chain of small operations in one launch.
+  virtual void item_by_item(Size /*items*/, const std::function<void()>& work) { work(); }
   // Lets a user's code queue work in order with this back end's, and checks its launches.
   // The argument is the cudaStream_t, or null on the CPU.
   virtual void with_stream(const std::function<void(void*)>& launch) = 0;

@@ -68,7 +68,7 @@ void CustomPasses::multiply_factors(const Tile& tile, const View& values, Size e
     const DeviceMatrix factor = f < 0 ? DeviceMatrix(backend_, Real::f64, values.rows, values.cols)
                                       : evaluate(tile, part_.custom[f], -1, -1);
     if (f < 0) backend_.fill(program_, tile.a, tile.b, tile.items_of(factor));
-    backend_.combine(1, values, factor, 0, values);
+    multiply_elementwise(backend_, values, factor, values);
   }
 }
 

@@ -49,6 +49,25 @@ inline void copy(Backend& backend, const View& from, const View& to) { backend.c
 inline void add(Backend& backend, double scale, const View& from, const View& to) {
   backend.combine(scale, from, {}, 1, to);
 }
+// a ← factor × a, and to = factor × from.
+inline void rescale(Backend& backend, double factor, const View& a) { backend.combine(factor, a, {}, 0, a); }
+inline void copy_scaled(Backend& backend, double factor, const View& from, const View& to) {
+  backend.combine(factor, from, {}, 0, to);
+}
+inline void add_constant(Backend& backend, double value, const View& to) {
+  backend.combine(value, {}, {}, 1, to);
+}
+inline void add_to_diagonal(Backend& backend, double value, const View& a) {
+  add_constant(backend, value, a.diagonal());
+}
+// out = a ∘ b, and to += scale × a ∘ b. A single row or column is broadcast.
+inline void multiply_elementwise(Backend& backend, const View& a, const View& b, const View& out) {
+  backend.combine(1, a, b, 0, out);
+}
+inline void add_elementwise_product(Backend& backend, double scale, const View& a, const View& b,
+                                    const View& to) {
+  backend.combine(scale, a, b, 1, to);
+}
 inline void download(Backend& backend, std::initializer_list<Transfer> transfers) {
   backend.download({transfers.begin(), transfers.size()});
 }

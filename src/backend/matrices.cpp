@@ -21,7 +21,7 @@ DeviceMatrix identity(Backend& backend, Real real, Size n) {
 
 DeviceMatrix squared(Backend& backend, const View& a) {
   DeviceMatrix result(backend, a.real, a.logical_rows(), a.logical_cols());
-  backend.combine(1, a, a, 0, result);
+  multiply_elementwise(backend, a, a, result);
   return result;
 }
 
@@ -44,7 +44,7 @@ Matrix downloaded(Backend& backend, const View& a) {
 
 DeviceMatrix row_dots(Backend& backend, const View& a, const View& b) {
   const DeviceMatrix products(backend, Real::f64, a.rows, a.cols);
-  backend.combine(1, a, b, 0, products);
+  multiply_elementwise(backend, a, b, products);
   return product(backend, products, filled(backend, Real::f64, a.cols, 1, 1));
 }
 

@@ -6,6 +6,9 @@
 #include <atomic>
 #include <filesystem>
 
+#include <fmt/core.h>
+#include <cmath>
+#include <optional>
 #include "backend/cpu/blas.hpp"
 #include "backend/cpu/machine.hpp"
 #include "backend/cpu/simd.hpp"
@@ -18,8 +21,10 @@ namespace {
 
 constexpr const char* kPluginFile = "libkrig_cuda.so";
 
-// Below this, loading CUDA and opening a GPU take longer than a whole fit on the CPU.
-constexpr Size kRowsForGpu = 1024;
+// The estimates are rough, so a GPU must seem this much quicker than the CPU.
+constexpr double kGpuMargin = 1.5;
+
+std::atomic<bool> has_opened_gpu = false;
 
 struct LoadedPlugin {
   CudaPlugin* plugin = nullptr;
@@ -31,7 +36,7 @@ const std::filesystem::path& plugin_beside_library() {
   static const auto* const path = [] {
     Dl_info library{};
     std::error_code error;
-    const bool found = dladdr(static_cast<const void*>(&kRowsForGpu), &library) != 0;
+    const bool found = dladdr(static_cast<const void*>(&kGpuMargin), &library) != 0;
     const auto file = std::filesystem::canonical(found ? library.dli_fname : "", error);
     return new std::filesystem::path(error ? "" : file.parent_path() / kPluginFile);
   }();
@@ -72,19 +77,66 @@ CudaPlugin& cuda_plugin() {
   throw DeviceError(loaded->problem);
 }
 
+struct GpuEstimate {
+  int index;
+  double seconds;
+};
+
+// It opens no GPU. Throws DeviceError if none can be used.
+GpuEstimate quickest_gpu(const Workload& work) {
+  CudaPlugin& plugin = cuda_plugin();
+  const std::vector<Backend*> opened = plugin.opened();
+  const std::vector<GpuInfo> gpus = plugin.gpus();
+  std::optional<GpuEstimate> best;
+  for (const GpuInfo& gpu : gpus) {
+    if (!gpu.problem.empty()) continue;
+    const auto open = std::ranges::find(opened, Device::cuda(gpu.index), &Backend::device);
+    const double seconds = open != opened.end() ? CostModel(**open, work).seconds(work)
+                                                : CostModel(Device::Kind::cuda, plugin.rates(gpu.index),
+                                                            static_cast<double>(gpu.memory))
+                                                          .seconds(work) +
+                                                      CostModel::kStartUpSeconds;
+    if (!best || seconds < best->seconds) best = {gpu.index, seconds};
+  }
+  if (!best) throw DeviceError(gpus.front().problem);
+  return *best;
+}
+
+std::string in_words(double seconds) {
+  if (!std::isfinite(seconds)) return "more than the free memory";
+  return seconds < 10 ? fmt::format("{:.2g} s", seconds) : fmt::format("{:.0f} s", seconds);
+}
+
 }  // namespace
 
-Backend& cuda_backend(int index) { return cuda_plugin().open(index); }
+Backend& cuda_backend(int index) {
+  Backend& gpu = cuda_plugin().open(index);
+  has_opened_gpu = true;
+  return gpu;
+}
 
-BackendChoice select_backend(Device device, int threads, Size rows) {
+BackendChoice select_backend(Device device, int threads, const Workload& work) {
   Backend& cpu = cpu_backend(threads);
   if (device.kind() == Device::Kind::cpu) return {&cpu, ""};
   if (device.kind() == Device::Kind::cuda) return {&cuda_backend(device.index()), ""};
-  if (rows < kRowsForGpu) {
-    return {&cpu, "the CPU is used for fewer than " + std::to_string(kRowsForGpu) + " rows"};
+
+  const double on_cpu = CostModel(cpu, work).seconds(work);
+  const double least = has_opened_gpu ? CostModel::least_gpu_seconds() : CostModel::kStartUpSeconds;
+  if (on_cpu <= kGpuMargin * least) {
+    return {&cpu, has_opened_gpu ? "the work is too small to gain from a GPU"
+                                 : "the work is too small to repay starting a GPU"};
   }
   try {
-    return {&cuda_backend(0), "a GPU is used for " + std::to_string(kRowsForGpu) + " rows or more"};
+    GpuEstimate best = quickest_gpu(work);
+    Backend* chosen = &cpu;
+    if (kGpuMargin * best.seconds < on_cpu) {
+      // Only an open GPU says how much of its memory is free.
+      Backend& gpu = cuda_backend(best.index);
+      best.seconds = CostModel(gpu, work).seconds(work);
+      if (kGpuMargin * best.seconds < on_cpu) chosen = &gpu;
+    }
+    return {chosen, fmt::format("the work is estimated at {} on the CPU and {} on cuda:{}", in_words(on_cpu),
+                                in_words(best.seconds), best.index)};
   } catch (const DeviceError& error) {
     return {&cpu, error.what()};
   } catch (const OutOfMemory& error) {
@@ -97,6 +149,13 @@ BackendChoice select_backend(Device device, int threads, Size rows) {
 namespace krig {
 
 std::string version() { return KRIG_VERSION; }
+
+std::size_t release_idle_memory() {
+  std::size_t bytes = detail::cpu_backend().release_idle_memory();
+  if (!detail::has_opened_gpu) return bytes;
+  for (detail::Backend* gpu : detail::cuda_plugin().opened()) bytes += gpu->release_idle_memory();
+  return bytes;
+}
 
 SystemInfo system_info() {
   SystemInfo info{.version = version(),

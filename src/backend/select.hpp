@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "backend/backend.hpp"
+#include "backend/tuning.hpp"
 
 namespace krig::detail {
 
@@ -16,7 +16,10 @@ struct BackendChoice {
   std::string reason;  // Empty unless the device was automatic
 };
 
-// The back end for dense work on `rows` points.
-BackendChoice select_backend(Device device, int threads, Size rows);
+// An automatic device is the one that the cost model expects to finish first.
+BackendChoice select_backend(Device device, int threads, const Workload& work);
+inline BackendChoice select_backend(Device device, int threads, Size rows) {
+  return select_backend(device, threads, Workload{rows});
+}
 
 }  // namespace krig::detail

@@ -14,6 +14,12 @@ struct Access {
   static const auto& state(const Public& value) {
     return value.state_;
   }
+  // A GP with another likelihood, and all else as it was.
+  template <class Model, class Likelihood>
+  static Model with_likelihood(Model gp, Likelihood likelihood) {
+    gp.likelihood_ = std::move(likelihood);
+    return gp;
+  }
 };
 
 }  // namespace krig::detail

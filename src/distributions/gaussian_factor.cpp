@@ -63,7 +63,7 @@ std::optional<GaussianFactor> regular_factor(Backend& backend, const Matrix& cov
 
 DeviceMatrix scaled_rows(Backend& backend, const View& a, const Vector& weights) {
   DeviceMatrix result(backend, Real::f64, a.rows, a.cols);
-  backend.combine(1, a, uploaded_doubles(backend, weights), 0, result);
+  multiply_elementwise(backend, a, uploaded_doubles(backend, weights), result);
   return result;
 }
 

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "fit/search.hpp"
+#include "backend/select.hpp"
+#include "fit/stages.hpp"
 #include "posterior/posterior_state.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 #include "solvers/row_split.hpp"
@@ -10,74 +11,75 @@
 namespace krig::detail {
 namespace {
 
-constexpr Size kRaceRows = 300;
-constexpr Size kGrowth = 4;
-// A dense step on this many rows takes seconds.
-constexpr Size kAffordableOnCpu = 8192;
-constexpr Size kAffordableOnGpu = 40000;
-// Up to here a warm-up is quickest by Cholesky, whatever the solver, and it is all that a structured solver
-// needs.
-constexpr Size kDenseWarmUp = 2000;
-
 GP prepared_for_fit(const GP& gp) {
   return GP(with_scaled_terms(gp.kernel()), gp.likelihood(),
             gp.mean().kind() == Mean::Kind::automatic ? Mean::constant() : gp.mean());
 }
 
+// What one stage of a fit hands to the next. Each vector has the values of all the parameters.
+struct Starts {
+  std::vector<Vector> rivals;     // Until a stage has raced them, all are optimised; after that, the best
+  std::vector<Vector> unraced{};  // Optimised by the first stage after the race, whatever their rank
+  bool are_raced = false;
+};
+
+enum class Stage { warm_up, last };
+
 class Fitter {
  public:
-  Fitter(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options,
-         const FitOptions& fit_options)
-      : gp_(gp),
+  Fitter(MethodChoice::Table table, const GP& gp, const MatrixRef& x, const MatrixRef& y,
+         const Options& options, const FitOptions& fit_options)
+      : asked_(table, gp),
+        gp_(gp),
         x_(x),
         y_(y),
         options_(options),
         fit_options_(fit_options),
         guesser_(prepared_for_fit(gp), x, y, options.seed),
-        given_(guesser_.completed()),
-        whole_(problem_of(given_, x, y, options)),
+        plain_(guesser_.completed()),
+        whole_(problem_of(plain_, x, y, options)),
         processes_(whole_->backend(), x.rows(), options.iterative.communicator) {}
 
   Posterior run() {
     check_room_for_posterior();
-    const ParameterSpace space(whole_->model, guesser_, fit_options_, !is_sparse());
-    if (!guesser_.scales().has_signal) {
-      provenance_.fit_warnings.emplace_back(
-          "the targets do not vary about the mean, so no parameter could be learned and the variances mean "
-          "little");
-      Vector values;
-      space.write_values(space.point_of(values_of(guesser_.completed({.replaces_given = true}), layout())),
-                         values);
-      return finish(with_inducing_points_of(gp_, gp_with(values), x_, options_));
-    }
+    const ParameterSpace space(whole_->model, guesser_, fit_options_);
+    if (!has_own_parameters()) space.check_names(whole_->model, fit_options_);
+    if (!guesser_.scales().has_signal) return finish_without_signal(space);
+
     const Size last = final_rows();
-    std::vector<Vector> starts =
-        fit_options_.restarts ? all_starts() : std::vector{values_of(given_, layout())};
-    // A subset can mislead a sum of terms that the user has set up, so that start also skips the race.
-    std::vector<Vector> unraced;
-    if (fit_options_.restarts && root_of(given_.kernel())->terms > 1 && !gp_.kernel().parameters().empty()) {
-      unraced.push_back(values_of(given_, layout()));
+    Starts starts = first_starts();
+    if (fit_options_.restarts) {
+      for (const Size rows : warm_up_rows(last, x_.cols(), traits(Purpose::fit))) {
+        starts.rivals = finalists(search(plain_, space, rows, Stage::warm_up, starts), rows);
+        starts.are_raced = true;
+      }
     }
-    bool is_raced = !fit_options_.restarts;
-    for (const Size rows : warm_up_rows(last)) {
-      starts = finalists(search(given_, space, rows, false, is_raced, starts, unraced), rows);
-      is_raced = true;
-    }
-    if (!is_sparse()) return conclude(given_, space, last, is_raced, starts, unraced);
-    const GP sparse = with_inducing_points_of(gp_, gp_with(starts.front()), x_, options_);
-    whole_ = problem_of(sparse, x_, y_, options_);
-    return conclude(sparse, ParameterSpace(whole_->model, guesser_, fit_options_, true), last, true,
-                    {starts.front()}, unraced);
+    if (!has_own_parameters()) return conclude(plain_, space, last, starts);
+
+    const GP full = with_own_parameters(gp_with(starts.rivals.front()));
+    whole_ = problem_of(full, x_, y_, options_);
+    const ParameterSpace full_space(whole_->model, guesser_, fit_options_);
+    full_space.check_names(whole_->model, fit_options_);
+    return conclude(full, full_space, last, {{starts.rivals.front()}, starts.unraced, /*are_raced=*/true});
   }
 
  private:
-  static std::shared_ptr<Problem> problem_of(const GP& gp, Matrix x, Vector y, const Options& options) {
+  std::shared_ptr<Problem> problem_of(const GP& gp, Matrix x, Vector y, const Options& options) const {
     Summary unused;
-    return make_problem(gp, std::move(x), std::move(y), options, unused);
+    return MethodChoice(asked_.table(), gp)
+        .make_problem(gp, std::move(x), std::move(y), options, Purpose::fit, unused);
   }
-  const InputLayout& layout() const { return guesser_.layout(); }
-  bool is_sparse() const { return gp_.inducing_count() > 0; }
-  bool is_structured() const { return is_sparse() || choose_solver(*whole_, true) == Solver::kronecker; }
+
+  // Until they are added, the model is a plain one, which other methods serve.
+  bool has_own_parameters() const { return asked_.first().traits().has_own_parameters; }
+  GP with_own_parameters(const GP& plain) const {
+    return asked_.first().with_own_parameters(gp_, plain, x_, options_);
+  }
+  // Those of the method for all the rows.
+  MethodTraits traits(Purpose purpose) const {
+    return has_own_parameters() ? asked_.first().traits() : asked_.choose(*whole_, purpose).traits();
+  }
+
   GP gp_with(const Vector& values) {
     whole_->set_parameters(span_of(values));
     return whole_->model.gp();
@@ -85,74 +87,51 @@ class Fitter {
 
   // A fit on subsets could take minutes before it found that the factor of all rows has no room.
   void check_room_for_posterior() const {
-    if (x_.rows() <= kDenseWarmUp || is_sparse() || choose_solver(*whole_, false) != Solver::cholesky) return;
+    if (x_.rows() <= kDenseWarmUp || !traits(Purpose::condition).stores_dense_factor) return;
     const DeviceMatrix factor(whole_->backend(), whole_->real(), x_.rows(), x_.rows());
   }
 
   Size final_rows() const {
-    if (is_structured() || fit_options_.all_rows) return x_.rows();
-    const bool on_gpu = whole_->backend().device().kind() == Device::Kind::cuda;
-    // A step by conjugate gradients costs n², shared among the processes.
-    const int sharers = choose_solver(*whole_, true) == Solver::cg ? processes_.processes() : 1;
-    const double affordable =
-        processes_.least(on_gpu ? kAffordableOnGpu : kAffordableOnCpu) * std::sqrt(sharers);
-    return std::min(x_.rows(), static_cast<Size>(affordable));
+    const MethodTraits method = traits(Purpose::fit);
+    if (method.fits_all_rows || fit_options_.all_rows) return x_.rows();
+    const Size on_one = CostModel::for_planning(whole_->backend(), {}).affordable_fit_rows(whole_->real());
+    // An iterative step costs n², shared among the processes.
+    const int sharers = method.is_iterative ? processes_.processes() : 1;
+    return std::min(x_.rows(),
+                    static_cast<Size>(processes_.least(static_cast<double>(on_one)) * std::sqrt(sharers)));
   }
 
-  std::vector<Size> warm_up_rows(Size last) const {
-    if (!fit_options_.restarts) return {};
-    const Size first = kRaceRows + 4 * std::min<Size>(x_.cols(), 200);
-    const bool ends_densely = !is_sparse() && choose_solver(*whole_, true) == Solver::cholesky;
-    if (2 * last <= 3 * first) return ends_densely ? std::vector<Size>() : std::vector{last};
-    std::vector rows{first};
-    const Size most = is_structured() ? std::min(last, kDenseWarmUp) : last;
-    while (5 * kGrowth * rows.back() <= 3 * most) rows.push_back(kGrowth * rows.back());
-    return rows;
-  }
-
-  std::vector<Vector> all_starts() const {
-    std::vector<GuessStyle> styles;
-    std::vector factors{1.0, 0.2, 0.04};
-    // Many rows in few columns can show finer detail: down to a few times their spacing.
-    if (const Size columns = continuous_columns(layout()); columns > 0 && columns <= kFewColumns) {
-      const double finest = 10 * std::pow(static_cast<double>(x_.rows()), -1 / static_cast<double>(columns));
-      if (finest < factors.back() / 2) factors.push_back(finest);
+  Starts first_starts() const {
+    const Vector given = values_of(whole_->model.named_parameters());
+    if (!fit_options_.restarts) return {{given}, {}, /*are_raced=*/true};
+    Starts starts;
+    for (const GP& model : starting_models(guesser_, x_.rows())) {
+      const Vector values = plain_values(model);
+      if (std::ranges::find(starts.rivals, values) == starts.rivals.end()) starts.rivals.push_back(values);
     }
-    const bool has_far_gaps = guesser_.scales().close_spread != guesser_.scales().spread;
-    for (const double factor : factors) {
-      styles.push_back({.replaces_given = true, .lengthscale_factor = factor});
-      if (has_far_gaps)
-        styles.push_back({.replaces_given = true, .lengthscale_factor = factor, .takes_close_spreads = true});
-    }
-    styles.insert(styles.end(), {{.replaces_given = true, .takes_fundamentals = true},
-                                 {.replaces_given = true, .keeps_given_periods = true},
-                                 {}});
-    std::vector<Vector> starts;
-    for (const GuessStyle& style : styles) {
-      const Vector values = values_of(guesser_.completed(style), layout());
-      if (std::ranges::find(starts, values) == starts.end()) starts.push_back(values);
-    }
+    // A subset can mislead a sum of terms that the user has set up, so that start also skips the race.
+    if (root_of(plain_.kernel())->terms > 1 && !gp_.kernel().parameters().empty())
+      starts.unraced.push_back(given);
     return starts;
   }
 
-  // The distinct optima that more rows could still put first.
-  static std::vector<Vector> finalists(const SearchResult& result, Size rows) {
-    std::vector<Vector> kept;
-    double previous = std::numeric_limits<double>::infinity();
-    for (const Outcome& outcome : result.outcomes) {
-      const bool is_close = outcome.score > result.outcomes.front().score - 0.1 * static_cast<double>(rows);
-      if (kept.empty() || (is_close && outcome.score < previous - 0.25)) kept.push_back(outcome.values);
-      previous = outcome.score;
-    }
-    return kept;
+  // The parameters of a guess, in the order of the model's blocks.
+  Vector plain_values(const GP& gp) const {
+    const InputLayout& layout = guesser_.layout();
+    MeanModel mean = whole_->model.mean;
+    mean.set(gp.mean().value().numbers());
+    const auto kernel = std::make_shared<DeviceKernel>(
+        cpu_backend(1), Real::f64, LoweredKernel(gp.kernel(), std::vector<double>(layout.columns())));
+    return values_of(BoundModel{KernelBlock(kernel), {gp.likelihood(), layout}, mean, 0}.named_parameters());
   }
 
-  std::shared_ptr<Problem> problem_on(const GP& gp, Size rows, bool is_last) {
+  std::shared_ptr<Problem> problem_on(const GP& gp, Size rows, Stage stage) {
     Options options = options_;
-    if (!is_last && (rows <= kDenseWarmUp || options.solver == Solver::kronecker))
+    const bool needs_all_rows = options.solver != Solver::automatic && traits(Purpose::fit).needs_structure;
+    if (stage == Stage::warm_up && (rows <= kDenseWarmUp || needs_all_rows))
       options.solver = Solver::cholesky;
     if (rows == x_.rows()) return problem_of(gp, x_, y_, options);
-    if (order_.empty()) order_ = subset_order(layout(), guesser_.scales(), x_, options_.seed);
+    if (order_.empty()) order_ = subset_order(guesser_.layout(), guesser_.scales(), x_, options_.seed);
     const auto subset = std::span(order_).first(rows);
     const Likelihood& likelihood = gp.likelihood();
     return problem_of(likelihood.is_per_row() ? with_row_noise(gp, likelihood.row_noise()(subset)) : gp,
@@ -160,37 +139,43 @@ class Fitter {
   }
 
   // One stage. Where the noise cannot rise to make the matrix factorise, jitter does.
-  SearchResult search(const GP& gp, const ParameterSpace& space, Size rows, bool is_last, bool is_raced,
-                      const std::vector<Vector>& starts, std::vector<Vector>& unraced) {
-    SearchTask task{[&] { return problem_on(gp, rows, is_last); },
+  SearchResult search(const GP& gp, const ParameterSpace& space, Size rows, Stage stage, Starts& starts) {
+    // More rows will move a warm-up's optimum anyway.
+    constexpr double kWarmUpLooseness = 10;
+    SearchTask task{MethodChoice(asked_.table(), gp),
+                    [&] { return problem_on(gp, rows, stage); },
                     space,
                     fit_options_.objective,
-                    {.tolerance = fit_options_.tolerance * (is_last ? 1 : 10),
+                    {.tolerance = fit_options_.tolerance * (stage == Stage::last ? 1 : kWarmUpLooseness),
                      .is_relative = false,
                      .max_evaluations = fit_options_.max_evaluations},
                     jitter_};
-    if (const Size fewer = std::exchange(last_rows_, rows); curvature_pays(space, fewer, rows)) {
-      task.make_smaller_problem = [&, fewer] { return problem_on(gp, fewer, false); };
-    }
-    const std::vector<Vector> others = is_raced ? std::exchange(unraced, {}) : std::vector<Vector>();
-    const auto attempt = [&] { return is_raced ? polish(task, starts, others) : race(task, starts); };
-    SearchResult result = attempt();
-    for (const double share : jitter_ladder(whole_->real())) {
-      const bool is_blocked = task.jitter == 0 && result.met_singular_matrix && has_no_noise(share);
-      if (std::isfinite(result.outcomes.front().score) && !is_blocked) break;
-      if (!gp.likelihood().is_gaussian() || share * guesser_.scales().typical_signal <= task.jitter) continue;
-      task.jitter = jitter_ = share * guesser_.scales().typical_signal;
-      result = attempt();
-    }
+    const Size fewer = std::exchange(previous_rows_, rows);
+    if (curvature_pays(space.size(), fewer, rows) && traits(Purpose::fit).stores_dense_factor)
+      task.make_smaller_problem = [&, fewer] { return problem_on(gp, fewer, Stage::warm_up); };
+    const std::vector<Vector> others =
+        starts.are_raced ? std::exchange(starts.unraced, {}) : std::vector<Vector>();
+
+    SearchResult result;
+    const auto attempt = [&](double jitter) {
+      task.jitter = jitter_ = jitter;
+      result = starts.are_raced ? polish(task, starts.rivals, others) : race(task, starts.rivals);
+      return std::isfinite(result.outcomes.front().score);
+    };
+    const bool failed = !attempt(jitter_) || (jitter_ == 0 && result.met_singular_matrix && is_noiseless());
+    if (failed && gp.likelihood().is_gaussian())
+      with_jitter(whole_->real(), guesser_.scales().typical_signal, jitter_, attempt);
     agree(result);
     return result;
   }
-  // It takes an evaluation on the fewer rows for each parameter, and saves about ten on all of them.
-  bool curvature_pays(const ParameterSpace& space, Size fewer, Size rows) const {
-    const double share = std::pow(static_cast<double>(fewer) / static_cast<double>(rows), 2.5);
-    return fewer > 0 && static_cast<double>(space.size()) * share < 5 && !is_sparse() &&
-           choose_solver(*whole_, true) == Solver::cholesky;
+
+  // Whether the noise is fixed below the least jitter.
+  bool is_noiseless() const {
+    return plain_.likelihood().noise().is_fixed() &&
+           whole_->noise.minCoeff() <
+               jitter_ladder(whole_->real()).front() * guesser_.scales().typical_signal;
   }
+
   // Each process runs a dense stage on its own, and they may round differently. All take the first one's
   // result.
   void agree(SearchResult& result) {
@@ -209,14 +194,8 @@ class Fitter {
       outcome.converged = numbers[1] != 0;
     }
   }
-  bool has_no_noise(double share) const {
-    return given_.likelihood().noise().is_fixed() &&
-           whole_->noise.minCoeff() < share * guesser_.scales().typical_signal;
-  }
-
-  Posterior conclude(const GP& gp, const ParameterSpace& space, Size rows, bool is_raced,
-                     const std::vector<Vector>& starts, std::vector<Vector>& unraced) {
-    const SearchResult result = search(gp, space, rows, true, is_raced, starts, unraced);
+  Posterior conclude(const GP& gp, const ParameterSpace& space, Size rows, Starts starts) {
+    const SearchResult result = search(gp, space, rows, Stage::last, starts);
     const Outcome& best = result.outcomes.front();
     provenance_ = {
         {}, rows, result.evaluations, best.converged, space.warnings_at(space.point_of(best.values))};
@@ -234,43 +213,62 @@ class Fitter {
                       rows, x_.rows()));
     }
     const GP learned = gp_with(best.values);
-    if (gp.likelihood().is_gaussian() && !gp.likelihood().noise().is_fixed() && layout().groups() == 1 &&
-        whole_->noise.minCoeff() > 0.9 * guesser_.scales().variance(0)) {
+    if (gp.likelihood().is_gaussian() && !gp.likelihood().noise().is_fixed() &&
+        guesser_.layout().groups() == 1 && whole_->noise.minCoeff() > 0.9 * guesser_.scales().variance(0)) {
       warnings.emplace_back("the fit explains nearly all of the targets' variance as noise");
     }
     return finish(learned);
+  }
+
+  Posterior finish_without_signal(const ParameterSpace& space) {
+    provenance_.fit_warnings.emplace_back(
+        "the targets do not vary about the mean, so no parameter could be learned and the variances mean "
+        "little");
+    Vector values;
+    space.write_values(space.point_of(plain_values(guesser_.completed({.replaces_given = true}))), values);
+    return finish(with_own_parameters(gp_with(values)));
   }
 
   Posterior finish(const GP& learned) {
     whole_ = nullptr;
     Options options = options_;
     options.iterative.estimate_likelihood = true;
-    return condition_on(learned, x_, y_, options, provenance_, jitter_);
+    return condition_on(asked_.table(), learned, x_, y_, options, provenance_, {jitter_});
   }
 
+  MethodChoice asked_;
   const GP& gp_;
   const MatrixRef& x_;
   const MatrixRef& y_;
   const Options& options_;
   const FitOptions& fit_options_;
   Guesser guesser_;
-  GP given_;
+  GP plain_;  // The given values, with guesses for the rest, and without the method's own parameters
   std::shared_ptr<Problem> whole_;
   RowSplit processes_;
   std::vector<Index> order_;
   Provenance provenance_;
   double jitter_ = 0;
-  Size last_rows_ = 0;  // Of the stage before
+  Size previous_rows_ = 0;
 };
 
 }  // namespace
 
-Posterior fitted(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options,
-                 const FitOptions& fit_options) {
+Posterior conditioned(MethodChoice::Table table, const GP& gp, const MatrixRef& x, const MatrixRef& y,
+                      const Options& options) {
+  const GP given(gp.kernel(), gp.likelihood(),
+                 gp.mean().kind() == Mean::Kind::automatic ? Mean::zero() : gp.mean());
+  const GP plain = is_complete(given) ? given : Guesser(given, x, y, options.seed).completed();
+  return condition_on(table, MethodChoice(table, gp).first().with_own_parameters(gp, plain, x, options), x, y,
+                      options);
+}
+
+Posterior fitted(MethodChoice::Table table, const GP& gp, const MatrixRef& x, const MatrixRef& y,
+                 const Options& options, const FitOptions& fit_options) {
   if (!(fit_options.tolerance >= 0) || fit_options.max_evaluations < 1) {
     throw InvalidArgument("a fit needs a tolerance of at least 0 and max_evaluations of at least 1");
   }
-  return Fitter(gp, x, y, options, fit_options).run();
+  return Fitter(table, gp, x, y, options, fit_options).run();
 }
 
 }  // namespace krig::detail

@@ -1,7 +1,7 @@
 #include "krig/gp.hpp"
 
 #include "fit/fit.hpp"
-#include "fit/guess.hpp"
+#include "methods/table.hpp"
 #include "posterior/posterior_state.hpp"
 
 namespace krig {
@@ -33,10 +33,7 @@ SparseGP::SparseGP(Kernel kernel, Likelihood likelihood, const MatrixRef& induci
 Posterior GP::condition(const MatrixRef& x, const MatrixRef& y, const Options& options) const {
   return detail::guarded_together(options, [&] {
     detail::check_data(*this, x, y, options);
-    const GP plain(kernel_, likelihood_, mean_.kind() == Mean::Kind::automatic ? Mean::zero() : mean_);
-    const GP whole =
-        detail::is_complete(plain) ? plain : detail::Guesser(plain, x, y, options.seed).completed();
-    return detail::condition_on(detail::with_inducing_points_of(*this, whole, x, options), x, y, options);
+    return detail::conditioned(detail::built_in_methods(), *this, x, y, options);
   });
 }
 
@@ -44,7 +41,7 @@ Fit GP::fit(const MatrixRef& x, const MatrixRef& y, const Options& options,
             const FitOptions& fit_options) const {
   return detail::guarded_together(options, [&] {
     detail::check_data(*this, x, y, options);
-    const Posterior posterior = detail::fitted(*this, x, y, options, fit_options);
+    const Posterior posterior = detail::fitted(detail::built_in_methods(), *this, x, y, options, fit_options);
     return Fit{posterior, posterior.summary()};
   });
 }

@@ -2,7 +2,6 @@
 
 #include "backend/select.hpp"
 #include "core/random.hpp"
-#include "methods/table.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -51,29 +50,7 @@ Value guessed(const Value& value, double number, const GuessStyle& style) {
 
 }  // namespace
 
-bool is_complete(const GP& gp) {
-  using Kind = Likelihood::Kind;
-  const Likelihood& likelihood = gp.likelihood();
-  for (const KernelNode* leaf : leaves_of(gp.kernel())) {
-    if (leaf->family == Family::coregional && leaf->settings[1] == 0 && leaf->values[1].is_given()) continue;
-    if (!std::ranges::all_of(leaf->values, &Value::is_given)) return false;
-  }
-  return (likelihood.noise().is_given() || likelihood.kind() == Kind::bernoulli ||
-          likelihood.kind() == Kind::poisson) &&
-         (likelihood.kind() != Kind::student_t || likelihood.degrees_of_freedom().is_given()) &&
-         (likelihood.kind() != Kind::heteroskedastic || likelihood.noise_shape().weights.size() > 0) &&
-         gp.mean().kind() != Mean::Kind::automatic &&
-         (gp.mean().kind() != Mean::Kind::constant || gp.mean().value().is_given());
-}
-
 Kernel with_scaled_terms(const Kernel& kernel) { return kernel_of(scaled_node(root_of(kernel))); }
-
-GP with_inducing_points_of(const GP& gp, const GP& whole, const MatrixRef& x, const Options& options) {
-  const bool chooses = gp.inducing_count() > gp.inducing_points().rows();
-  return assemble(whole.kernel(), whole.likelihood(), whole.mean(),
-                  chooses ? choose_inducing_points(whole.kernel(), x, gp.inducing_count(), options)
-                          : gp.inducing_points());
-}
 
 Guesser::Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed)
     : gp_(std::move(gp)),
@@ -218,22 +195,14 @@ void Guesser::guess_variances(LeafValues& values, const GuessStyle& style) const
 }
 
 Likelihood Guesser::guess_likelihood(const GuessStyle& style) const {
-  using Kind = Likelihood::Kind;
   const Likelihood& given = gp_.likelihood();
-  if (given.is_per_row() || given.kind() == Kind::bernoulli || given.kind() == Kind::poisson) return given;
+  const LikelihoodFamily& family = family_of(given);
+  if (given.is_per_row()) return given;
   // Much noise would hide the detail that a short lengthscale is there to find.
   const double share = 0.1 * (given.noise().is_fixed() ? 1 : style.lengthscale_factor);
-  const Value noise = guessed(given.noise(), share * scales_.variance, style);
-  if (given.kind() == Kind::gaussian) return GaussianLikelihood(noise);
-  if (given.kind() == Kind::student_t)
-    return StudentTLikelihood(noise, guessed(given.degrees_of_freedom(), 5, style));
-  NoiseShape shape = given.noise_shape();
-  if (shape.weights.size() == 0) {
-    shape = {x_.colwise().minCoeff(), x_.colwise().maxCoeff(), Matrix::Zero(kNoiseBumps, x_.cols())};
-    if (const int index = layout_.index_column(); index >= 0) shape.upper(index) = shape.lower(index);
-  }
-  if (style.replaces_given) shape.weights.setZero();
-  return HeteroskedasticLikelihood(noise, shape);
+  const Value noise =
+      family.is_discrete() ? Value() : guessed(given.noise(), share * scales_.variance, style);
+  return family.first_guess(given, {noise, style.replaces_given, x_, layout_.index_column()});
 }
 
 Mean Guesser::guess_mean(const GuessStyle& style) const {

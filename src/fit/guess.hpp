@@ -7,12 +7,8 @@
 
 namespace krig::detail {
 
-// Whether every parameter is given, inducing points aside.
-bool is_complete(const GP& gp);
 // The kernel with a variance, left to the data, on each term that has none.
 Kernel with_scaled_terms(const Kernel& kernel);
-// `whole`, whose parameters are all given, with the inducing points that `gp` has or asks for.
-GP with_inducing_points_of(const GP& gp, const GP& whole, const MatrixRef& x, const Options& options);
 
 // How one guess differs from another.
 struct GuessStyle {

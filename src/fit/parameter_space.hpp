@@ -1,28 +1,29 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "fit/guess.hpp"
 
 namespace krig::detail {
 
-// A model's parameters in natural units, in BoundModel's order, inducing points aside.
-Vector values_of(const GP& gp, const InputLayout& layout);
+Vector values_of(const Parameters& parameters);
 
 // The optimiser's view of the parameters that are not fixed: free of units, of scale 1, in a box, with
 // priors.
 class ParameterSpace {
  public:
-  // `model` holds the first start. Throws InvalidArgument for a prior or bounds that suit no parameter.
-  ParameterSpace(const BoundModel& model, const Guesser& guesser, const FitOptions& options,
-                 bool checks_names);
+  // `model` holds the first start. Throws InvalidArgument for bounds that leave a parameter no value.
+  ParameterSpace(const BoundModel& model, const Guesser& guesser, const FitOptions& options);
+  // Throws InvalidArgument for a prior or bounds that name no parameter.
+  void check_names(const BoundModel& model, const FitOptions& options) const;
 
   Index size() const { return std::ssize(axes_); }
   Vector lower() const;
   Vector upper() const;
 
-  // Inside the box. `values` may stop short of the inducing points.
+  // Inside the box. `values` may stop short of the method's own parameters.
   Vector point_of(const Vector& values) const;
   void write_values(const Vector& point, Vector& values) const;
   // Turns the gradient by all values into that by the point, adds the priors', and returns their log density.
@@ -32,23 +33,12 @@ class ParameterSpace {
   std::vector<std::string> warnings_at(const Vector& point) const;
 
  private:
-  // value = origin + scale × exp(unit × coordinate), or without the exponential.
-  struct Axis {
-    bool is_log = true;
-    double origin = 0;
-    double scale = 1;
-    double unit = 1;
-    Bounds box{};  // On unit × coordinate, and likewise the default prior, which is normal
-    double prior_centre = 0;
-    double prior_plateau = 0;    // How far below its centre the prior stays flat
-    double prior_deviation = 0;  // 0 is none
-    bool always_has_prior = false;
-    bool warns_at_lower = false;
-    bool warns_at_upper = false;
+  // An axis, with what the user has said of it.
+  struct Coordinate : Axis {
+    Index index;  // Among all the parameters
+    std::string name;
     std::optional<Prior> user_prior{};
     Bounds limits{};  // The user's, which rounding must not cross
-    Index index = 0;
-    std::string name{};
 
     double value_at(double coordinate) const {
       return origin + scale * (is_log ? std::exp(unit * coordinate) : unit * coordinate);
@@ -56,11 +46,10 @@ class ParameterSpace {
     // unit × coordinate; −∞ below the reach of a logarithm.
     double position_of(double value) const;
   };
-  static std::vector<Axis> kernel_axes(const Guesser& guesser, const BoundModel& model);
-  static std::vector<Axis> other_axes(const BoundModel& model, const DataScales& scales);
-  static void apply_bounds(const Bounds& bounds, Axis& axis);
+  static void apply_bounds(const Bounds& bounds, Coordinate& axis);
 
-  std::vector<Axis> axes_;
+  std::vector<Coordinate> axes_;
+  std::set<std::string> used_names_;
   Vector start_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/checks.hpp"
 #include "optimise/curvature.hpp"
 
 namespace krig::detail {
@@ -16,7 +17,7 @@ class Scorer {
   Scorer(const SearchTask& task, std::shared_ptr<Problem> problem)
       : task_(task),
         problem_(std::move(problem)),
-        evidence_(evidence_function(*problem_, choose_solver(*problem_, true), task.objective)),
+        evidence_(task.methods.objective(*problem_, task.objective)),
         by_values_(problem_->model.parameter_count()) {}
 
   double score(const Vector& point, Vector& gradient) {

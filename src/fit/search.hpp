@@ -3,12 +3,13 @@
 // The two ways in which a fit improves its starts on some rows.
 
 #include "fit/parameter_space.hpp"
-#include "methods/table.hpp"
+#include "inference/method.hpp"
 
 namespace krig::detail {
 
 // One stage of a fit.
 struct SearchTask {
+  MethodChoice methods;
   std::function<std::shared_ptr<Problem>()> make_problem;
   const ParameterSpace& space;
   Objective objective;

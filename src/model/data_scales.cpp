@@ -7,32 +7,11 @@
 namespace krig::detail {
 namespace {
 
-struct GroupScale {
-  double centre = 0;
-  double deviation = 0;
-};
-
-GroupScale scale_of(Likelihood::Kind kind, const Vector& latent) {
-  if (kind == Likelihood::Kind::bernoulli) {
-    const double share = (latent.sum() + 0.5) / (static_cast<double>(latent.size()) + 1);
-    return {std::log(share / (1 - share)), 2};
-  }
-  const double spread = spread_of(latent);
-  if (kind == Likelihood::Kind::poisson) return {latent.mean(), std::max(spread, 0.1)};
-  if (kind == Likelihood::Kind::student_t) {
-    // From medians, which outliers do not move.
-    const double median = median_of(latent);
-    const double deviation = 1.4826 * median_of((latent.array() - median).abs().matrix());
-    return {median, deviation > 0 ? deviation : spread};
-  }
-  return {latent(0) + (latent.array() - latent(0)).mean(), spread};
-}
-
 // Targets in the latent function's units, less a mean that varies.
 Vector latent_targets(const GP& gp, const InputLayout& layout, const MatrixRef& x, const MatrixRef& y) {
-  Vector latent = y;
-  if (gp.likelihood().kind() == Likelihood::Kind::poisson) latent = (latent.array() + 0.5).log();
-  if (gp.likelihood().kind() == Likelihood::Kind::bernoulli) return latent;
+  const std::optional<Vector> suggested = family_of(gp.likelihood()).latent_targets(y);
+  if (!suggested) return y;
+  const Vector& latent = *suggested;
   const MeanModel mean(gp.mean(), layout, x, latent);
   if (!mean.varies_with_x()) return latent;
   Vector known(x.rows());
@@ -97,7 +76,7 @@ DataScales::DataScales(const GP& gp, const InputLayout& layout, const MatrixRef&
   for (Index row = 0; row < x.rows(); ++row) members[layout.group_of(view_of(x), row)].push_back(row);
   for (int group = 0; group < layout.groups(); ++group) {
     if (members[group].empty()) continue;
-    const GroupScale own = scale_of(gp.likelihood().kind(), standardised(members[group]));
+    const LatentScale own = family_of(gp.likelihood()).latent_scale(standardised(members[group]));
     centre(group) = own.centre;
     variance(group) = own.deviation * own.deviation;
     signal(group) = variance(group) +

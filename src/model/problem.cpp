@@ -3,34 +3,35 @@
 #include <fmt/core.h>
 
 #include "backend/placement.hpp"
-#include "backend/select.hpp"
 #include "core/statistics.hpp"
-#include "inference/whitened/inference.hpp"
 #include "krig/errors.hpp"
 
 namespace krig::detail {
 namespace {
 
-// Features this many lengthscales from the centre lose about 7 digits in float64.
-constexpr double kDoubleRange = 1e9;
-
-// Why float32 cannot serve the model; empty if it can.
-std::string why_model_needs_float64(const LoweredKernel& kernel, const GP& gp, double range,
-                                    const Vector& y) {
-  if (!gp.likelihood().is_gaussian()) return "Laplace's approximation runs in float64";
-  if (!suits_float32(std::pow(spread_of(y), 2))) return "the targets are too small or too large for float32";
-  return why_not_float32(kernel, range);
-}
-
-BackendChoice backend_for(const Kernel& kernel, const Options& options, Size rows) {
-  if (options.device.kind() == Device::Kind::cpu || !lacks_gpu_code(kernel)) {
-    return select_backend(options.device, options.threads, rows);
+// Calls visit(block, first) for each block of a BoundModel, with the place of its first parameter.
+template <class Model, class Visit>
+void for_each_block(Model& model, Visit visit) {
+  using Block = std::conditional_t<std::is_const_v<Model>, const ParameterBlock, ParameterBlock>;
+  Size first = 0;
+  for (Block* block :
+       std::array<Block*, 4>{&model.kernel, &model.observations, &model.mean, model.own.get()}) {
+    if (block == nullptr) continue;
+    visit(*block, first);
+    first += block->size();
   }
-  if (options.device.kind() == Device::Kind::cuda) throw Unsupported(kNoGpuCode);
-  return {select_backend(Device::cpu(), options.threads, rows).backend, kNoGpuCode};
 }
 
 }  // namespace
+
+bool is_complete(const GP& gp) {
+  for (const KernelNode* leaf : leaves_of(gp.kernel())) {
+    if (leaf->family == Family::coregional && leaf->settings[1] == 0 && leaf->values[1].is_given()) continue;
+    if (!std::ranges::all_of(leaf->values, &Value::is_given)) return false;
+  }
+  return is_complete(gp.likelihood()) && gp.mean().kind() != Mean::Kind::automatic &&
+         (gp.mean().kind() != Mean::Kind::constant || gp.mean().value().is_given());
+}
 
 void BoundModel::check_points(std::string_view name, const MatrixRef& x) const {
   check_matrix(name, x, kAnySize, columns());
@@ -43,28 +44,47 @@ bool BoundModel::must_rebind_for(const MatrixRef& x_new) const {
 }
 
 Size BoundModel::parameter_count() const {
-  return kernel->lowered().parameter_count() + std::ssize(observations.parameters()) +
-         std::ssize(mean.parameters()) + inducing.size();
+  Size count = 0;
+  for_each_block(*this, [&](const ParameterBlock& block, Size) { count += block.size(); });
+  return count;
 }
 
 Parameters BoundModel::named_parameters() const {
-  Parameters all = kernel->lowered().kernel().parameters();
-  for (const Parameters& part : {observations.named_parameters(), mean.named_parameters()}) {
-    all.insert(all.end(), part.begin(), part.end());
-  }
-  for (Index i = 0; i < inducing.size(); ++i) {
-    all.push_back({fmt::format("inducing[{}][{}]", i % inducing.rows(), i / inducing.rows()), inducing(i)});
-  }
+  Parameters all;
+  for_each_block(*this, [&](const ParameterBlock& block, Size) {
+    std::ranges::copy(block.named(), std::back_inserter(all));
+  });
   return all;
 }
 
-GP BoundModel::gp() const {
-  return assemble(kernel->lowered().kernel(), observations.likelihood(), mean.mean(), inducing);
+std::vector<Axis> BoundModel::axes(const AxisScales& scales) const {
+  std::vector<Axis> all;
+  for_each_block(*this, [&](const ParameterBlock& block, Size) {
+    std::ranges::copy(block.axes(scales), std::back_inserter(all));
+  });
+  return all;
 }
 
-GP assemble(const Kernel& kernel, const Likelihood& likelihood, const Mean& mean, const Matrix& inducing) {
-  if (inducing.size() == 0) return GP(kernel, likelihood, mean);
-  return SparseGP(kernel, likelihood, inducing, mean);
+void BoundModel::set_parameters(std::span<const double> values) {
+  for_each_block(*this,
+                 [&](ParameterBlock& block, Size first) { block.set(values.subspan(first, block.size())); });
+}
+
+Parameters BoundModel::with_row_noise_entries(const Parameters& all, const Vector& by_row) const {
+  Parameters result;
+  for_each_block(*this, [&](const ParameterBlock& block, Size first) {
+    if (&block == &observations && observations.is_per_row()) {
+      append_parameters("noise", fixed(std::vector(by_row.begin(), by_row.end())), result);
+    } else {
+      std::copy_n(all.begin() + first, block.size(), std::back_inserter(result));
+    }
+  });
+  return result;
+}
+
+GP BoundModel::gp() const {
+  const GP plain(kernel->lowered().kernel(), observations.likelihood(), mean.mean());
+  return own ? own->attached_to(plain) : plain;
 }
 
 Problem::Problem(BoundModel bound, Matrix points, Vector targets, Vector row_noise, Options settings)
@@ -87,66 +107,15 @@ void Problem::refresh() {
 }
 
 void Problem::set_parameters(std::span<const double> values) {
-  const auto take = [&](std::size_t count) {
-    return std::exchange(values, values.subspan(count)).first(count);
-  };
-  model.kernel->set_parameters(take(kernel().lowered().parameter_count()));
-  model.observations.set_parameters(take(model.observations.parameters().size()));
-  model.mean.set_parameters(take(model.mean.parameters().size()));
-  std::ranges::copy(values, model.inducing.data());
+  model.set_parameters(values);
   refresh();
 }
 
 void gather_gradient(const Problem& problem, const Evidence& evidence, std::span<double> gradient) {
-  const BoundModel& model = problem.model;
   std::ranges::fill(gradient, 0);
-  const auto take = [&](std::size_t count, const auto& direct) {
-    std::copy_n(direct.data(), direct.size(), gradient.begin());
-    return std::exchange(gradient, gradient.subspan(count)).first(count);
-  };
-  take(problem.kernel().lowered().parameter_count(), evidence.by_kernel);
-  model.observations.pull_back(problem.x, evidence.by_noise,
-                               take(model.observations.parameters().size(), evidence.by_likelihood));
-  model.mean.pull_back(problem.x, evidence.by_mean, take(model.mean.parameters().size(), Vector()));
-  take(model.inducing.size(), evidence.by_inducing);
-}
-
-std::shared_ptr<Problem> make_problem(const GP& gp, Matrix x, Vector y, const Options& options,
-                                      Summary& summary) {
-  LoweredKernel lowered(gp.kernel(), centre_of(x));
-  const InputLayout layout = lowered.layout();
-  const double range = lowered.feature_range(view_of(x));
-  if (range > kDoubleRange && std::isfinite(range)) {
-    summary.warnings.push_back(
-        fmt::format("the inputs span {:.1e} lengthscales, so distances between close points have lost over "
-                    "half their digits",
-                    range));
-  }
-  summary.precision = summary.requested_precision =
-      options.precision == Precision::automatic ? Precision::float64 : options.precision;
-  if (summary.precision == Precision::float32) {
-    if (const std::string reason = why_model_needs_float64(lowered, gp, range, y); !reason.empty()) {
-      summary.precision = Precision::float64;
-      summary.warnings.push_back("float64 was used: " + reason);
-    }
-  }
-  const BackendChoice choice = backend_for(gp.kernel(), options, x.rows());
-  summary.device = choice.backend->device();
-  summary.device_reason = choice.reason;
-  summary.requested_solver = options.solver;
-  summary.rows = x.rows();
-
-  const Real real = summary.precision == Precision::float32 ? Real::f32 : Real::f64;
-  BoundModel model{std::make_shared<DeviceKernel>(*choice.backend, real, std::move(lowered)),
-                   ObservationModel(gp.likelihood(), layout), MeanModel(gp.mean(), layout, x, y), range,
-                   gp.inducing_points()};
-  if (model.inducing.size() > 0) model.check_points("inducing_points", model.inducing);
-  if (const Size dropped = model.mean.dropped_monomials(); dropped > 0) {
-    summary.warnings.push_back(fmt::format(
-        "the rows do not determine {} of the mean's coefficients, which are taken as 0", dropped));
-  }
-  return std::make_shared<Problem>(std::move(model), std::move(x), std::move(y), gp.likelihood().row_noise(),
-                                   options);
+  for_each_block(problem.model, [&](const ParameterBlock& block, Size first) {
+    block.pull_back(problem.x, evidence, gradient.subspan(first, block.size()));
+  });
 }
 
 }  // namespace krig::detail

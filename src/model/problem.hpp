@@ -3,21 +3,31 @@
 #include <memory>
 #include <span>
 
-#include "backend/device_kernel.hpp"
 #include "core/checks.hpp"
 #include "krig/gp.hpp"
+#include "model/kernel_block.hpp"
 #include "model/likelihoods/observation_model.hpp"
 #include "model/means/mean_model.hpp"
 
 namespace krig::detail {
 
+// Whether every parameter is given, apart from a method's own.
+bool is_complete(const GP& gp);
+
+// The parameters of a method of inference itself, such as inducing points.
+class MethodParameters : public ParameterBlock {
+ public:
+  // `plain` as a model that asks for the method, with the current values.
+  virtual GP attached_to(const GP& plain) const = 0;
+};
+
 // A model with every parameter given, on a back end, in one precision.
 struct BoundModel {
-  std::shared_ptr<DeviceKernel> kernel;  // Shared by a posterior and its updates; only a fit changes one
+  KernelBlock kernel;
   ObservationModel observations;
   MeanModel mean;
-  double feature_range;  // Of the rows that the kernel was centred on
-  Matrix inducing;       // r × d for SGPR, and otherwise empty
+  double feature_range;                     // Of the rows that the kernel was centred on
+  std::shared_ptr<MethodParameters> own{};  // Null if the method has none; shared like the kernel
 
   Backend& backend() const { return kernel->backend(); }
   Real real() const { return kernel->real(); }
@@ -29,9 +39,14 @@ struct BoundModel {
   // Whether new rows lie so far from the centre that the model must be bound again to keep its accuracy.
   bool must_rebind_for(const MatrixRef& x_new) const;
 
-  // The parameters are the kernel's, the likelihood's, the mean's, and the inducing points by columns.
+  // Each of these goes through the blocks in order: the kernel, the likelihood, the mean, the method's own.
   Size parameter_count() const;
   Parameters named_parameters() const;
+  std::vector<Axis> axes(const AxisScales& scales) const;
+  void set_parameters(std::span<const double> values);
+  // A list of named_parameters(), with an entry for each row in place of per-row noise's one.
+  Parameters with_row_noise_entries(const Parameters& all, const Vector& by_row) const;
+
   // With the current values.
   GP gp() const;
 };
@@ -61,12 +76,7 @@ struct Problem {
   void refresh();
 };
 
-// `gp`, with every parameter given, on checked data and on the device and in the precision that suit it.
-// The summary gets those, and their warnings.
-std::shared_ptr<Problem> make_problem(const GP& gp, Matrix x, Vector y, const Options& options,
-                                      Summary& summary);
-
-// The GP of these parts: a SparseGP if there are inducing points.
-GP assemble(const Kernel& kernel, const Likelihood& likelihood, const Mean& mean, const Matrix& inducing);
+// gradient (BoundModel::parameter_count) = the evidence's gradient by the model's parameters.
+void gather_gradient(const Problem& problem, const Evidence& evidence, std::span<double> gradient);
 
 }  // namespace krig::detail

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/memory_error.hpp"
-#include "fit/fit.hpp"
 #include "online/stream.hpp"
+#include "posterior/predictions.hpp"
 
 namespace krig {
 
@@ -16,19 +16,21 @@ namespace {
 // `start` by Cholesky, on no more than a window of its latest rows.
 Posterior streamable(const Posterior& start, Index window) {
   if (window < 0) throw InvalidArgument(fmt::format("window must be at least 0, but is {}", window));
-  if (start.summary().method != Method::exact) {
+  if (!detail::state_of(start).method->traits().is_exact) {
     throw Unsupported("OnlinePosterior needs exact inference, not " + to_string(start.summary().method));
   }
   const detail::PosteriorState& state = detail::state_of(start);
   const Index rows = window > 0 ? std::min(window, start.x().rows()) : start.x().rows();
-  if (rows == start.x().rows() && start.summary().solver == Solver::cholesky) return start;
+  if (rows == start.x().rows() && Stream::factor_of(start) != nullptr) return start;
   Options options = state.problem->options;
   options.solver = Solver::cholesky;
   const GP gp = start.likelihood().is_per_row()
                     ? detail::with_row_noise(start.model(), state.problem->noise.tail(rows))
                     : start.model();
-  return detail::condition_on(gp, start.x().bottomRows(rows), start.y().tail(rows), options,
-                              state.provenance);
+  Posterior fresh = detail::condition_on(state.methods.table(), gp, start.x().bottomRows(rows),
+                                         start.y().tail(rows), options, state.provenance);
+  if (Stream::factor_of(fresh) == nullptr) throw Unsupported("OnlinePosterior needs a Cholesky factor");
+  return fresh;
 }
 
 // Null where the stream changed in place, and otherwise the one that takes its place.
@@ -86,7 +88,7 @@ Summary OnlinePosterior::refit(const FitOptions& fit_options, const ProgressCall
 Prediction OnlinePosterior::predict(const MatrixRef& x_test) const {
   return guarded([&] {
     stream().model().check_points("x_test", x_test);
-    return detail::Predictor(stream_->model(), stream_->inference()).marginals(x_test);
+    return detail::predict_marginals(stream_->latent(), x_test);
   });
 }
 
@@ -97,7 +99,7 @@ Prediction OnlinePosterior::predict_noisy(const MatrixRef& x_test) const {
 }
 
 double OnlinePosterior::log_marginal_likelihood() const {
-  return guarded([&] { return detail::checked_result(stream().inference().log_evidence()); });
+  return guarded([&] { return detail::checked_result(stream().latent().log_evidence()); });
 }
 
 Index OnlinePosterior::rows() const { return stream().rows(); }

@@ -1,4 +1,5 @@
 #include "online/stream.hpp"
+#include "solvers/cholesky/conditioning.hpp"
 
 namespace krig::detail {
 namespace {
@@ -21,66 +22,65 @@ Size capacity_for(Size rows, Size window) {
 
 Stream::Stream(const Posterior& start, Size window)
     : gp_(start.model()),
+      methods_(state_of(start).methods),
+      method_(state_of(start).method),
       model_(state_of(start).problem->model),
       options_(state_of(start).problem->options),
       summary_(start.summary()),
       provenance_(state_of(start).provenance),
       window_(window),
       has_row_noise_(gp_.likelihood().is_per_row()),
-      current_(new_buffers(capacity_for(rows(), window))) {
+      current_(model_, capacity_for(rows(), window)),
+      spare_(model_, 0) {
   const Problem& problem = *state_of(start).problem;
-  options_.solver = Solver::cholesky;
+  options_.solver = method_->traits().solver;
   data_ = data_table(problem.x, problem.y, problem.noise);
-  const auto& source = static_cast<const CholeskyInference&>(*state_of(start).inference);
-  mean_diagonal_ = source.trace() / static_cast<double>(rows());
-  copy_rows(source.views(), uploaded_targets(model_, problem.x, problem.residual), current_);
-  inferences_[active_].emplace(model_, current_.first(rows()));
+  copy_rows(*factor_of(start), problem.features, uploaded_targets(model_, problem.x, problem.residual),
+            state_of(start).latent->whitened_targets(), current_);
+  posteriors_[active_].emplace(model_, current_.factor, current_.features.row_range(0, rows()),
+                               current_.whitened.row_range(0, rows()));
 }
 
-Stream::Buffers Stream::new_buffers(Size capacity) const {
-  Backend& backend = model_.backend();
-  const Size columns = 1 + model_.mean.basis_size();
-  return {{backend, model_.real(), capacity, model_.kernel->feature_count()},
-          filled(backend, model_.real(), capacity, capacity, 0),
-          {backend, model_.real(), capacity, columns},
-          {backend, model_.real(), capacity, columns}};
+const CholeskyFactor* Stream::factor_of(const Posterior& posterior) {
+  const FactorisedCovariance* factorisation = state_of(posterior).latent->factorisation();
+  return factorisation != nullptr ? factorisation->cholesky() : nullptr;
 }
+
+Stream::Buffers::Buffers(const BoundModel& model, Size capacity)
+    : features(model.backend(), model.real(), capacity, model.kernel->feature_count()),
+      factor(model.backend(), model.real(), capacity),
+      targets(model.backend(), model.real(), capacity, 1 + model.mean.basis_size()),
+      whitened(model.backend(), model.real(), capacity, targets.cols) {}
 
 Stream::Buffers& Stream::spare_buffers(Size capacity) {
   if (spare_.capacity() < capacity) {
-    spare_ = {};
-    spare_ = new_buffers(capacity);
+    spare_ = Buffers(model_, 0);
+    spare_ = Buffers(model_, capacity);
   }
   return spare_;
 }
 
-void Stream::copy_rows(const FactorViews& from, const View& targets, const Buffers& to) const {
-  const FactorViews views = to.first(targets.rows);
-  copy(model_.backend(), from.features, views.features);
-  copy(model_.backend(), from.factor, views.factor);
-  copy(model_.backend(), from.whitened, views.whitened);
-  copy(model_.backend(), targets, to.targets.row_range(0, targets.rows));
+void Stream::copy_rows(const CholeskyFactor& factor, const View& features, const View& targets,
+                       const View& whitened, Buffers& to) const {
+  const Size n = factor.rows();
+  factor.copy_into(to.factor);
+  copy(model_.backend(), features.row_range(0, n), to.features.row_range(0, n));
+  copy(model_.backend(), targets.row_range(0, n), to.targets.row_range(0, n));
+  copy(model_.backend(), whitened.row_range(0, n), to.whitened.row_range(0, n));
 }
 
-// Without row i, the block of L below it takes up that row's column v: L′L′ᵀ = L Lᵀ + v vᵀ.
-void Stream::copy_without(const Buffers& from, Size rows, Size row, const Buffers& to) const {
+void Stream::copy_without(const Buffers& from, Size row, Buffers& to) const {
   Backend& backend = model_.backend();
-  const Size below = rows - row - 1;
+  const Size left = from.factor.rows() - 1;
   const auto skip_row = [&](const View& source, const View& target) {
     copy(backend, source.row_range(0, row), target.row_range(0, row));
-    copy(backend, source.row_range(row + 1, below), target.row_range(row, below));
+    copy(backend, source.row_range(row + 1, left - row), target.row_range(row, left - row));
   };
   skip_row(from.features, to.features);
   skip_row(from.targets, to.targets);
-  skip_row(from.factor.col_range(0, row), to.factor.col_range(0, row));
-  const View block = from.factor.block(row + 1, row + 1, below, below);
-  const View column = from.factor.block(row + 1, row, below, 1);
-  const DeviceMatrix solved = cloned(backend, column);
-  backend.solve_triangular(block, solved);
-  backend.rank_one_update(block, column, solved, to.factor.block(row, row, below, below));
-  const FactorViews views = to.first(rows - 1);
-  copy(backend, to.targets.row_range(0, rows - 1), views.whitened);
-  backend.solve_triangular(views.factor, views.whitened);
+  from.factor.remove_row(row, to.factor);
+  copy(backend, to.targets.row_range(0, left), to.whitened.row_range(0, left));
+  backend.solve_triangular(to.factor.lower(), to.whitened.row_range(0, left));
 }
 
 // Buffers that hold all but the first `dropped` rows, with room for `added` more.
@@ -90,52 +90,32 @@ Stream::Buffers& Stream::buffers_for(Size dropped, Size added) {
   Buffers& result =
       spare_buffers(needed <= current_.capacity() ? current_.capacity() : capacity_for(needed, window_));
   if (dropped == 0) {
-    copy_rows(current_.first(rows()), current_.targets.row_range(0, rows()), result);
+    copy_rows(current_.factor, current_.features, current_.targets, current_.whitened, result);
     return result;
   }
-  copy_without(current_, rows(), 0, result);
-  Buffers other = dropped > 1 ? new_buffers(result.capacity()) : Buffers();
+  copy_without(current_, 0, result);
+  Buffers other(model_, dropped > 1 ? result.capacity() : 0);
   for (Size done = 1; done < dropped; ++done) {
-    copy_without(result, rows() - done, 0, other);
+    copy_without(result, 0, other);
     std::swap(result, other);
   }
   return result;
 }
 
-std::optional<Stream::Bordered> Stream::border(const Buffers& buffers, Size kept, const MatrixRef& x_new) {
-  Backend& backend = model_.backend();
-  const Size q = x_new.rows();
-  const View targets = buffers.targets.row_range(kept, q);
-  upload_targets(model_, x_new, new_residual_, targets);
-  model_.kernel->embed(view_of(x_new), buffers.features.row_range(kept, q));
-  const DeviceMatrix noise = uploaded(backend, model_.real(), view_of(new_noise_));
-  if (summary_.jitter > 0) backend.combine(summary_.jitter, {}, {}, 1, noise);
-  const auto clear_corner = [&] { set(backend, buffers.factor.block(kept, kept, q, q), 0); };
+bool Stream::commit(Buffers& buffers, const BorderedRows* added) {
+  const Size rows = buffers.factor.rows() + (added != nullptr ? added->border.root.rows : 0);
   try {
-    const FactorViews all = buffers.first(kept + q);
-    const Factorisation corner = border_factor(*model_.kernel, all, noise, targets);
-    if (corner.failed()) {
-      clear_corner();
-      return std::nullopt;
-    }
-    const double trace = mean_diagonal_ * static_cast<double>(kept) + corner.trace();
-    return Bordered{trace, conditioning_of(*model_.kernel, all, noise, trace / corner.smallest_pivot())};
-  } catch (...) {
-    clear_corner();
-    throw;
-  }
-}
-
-bool Stream::commit(Buffers& buffers, Size rows) {
-  try {
-    inferences_[1 - active_].emplace(model_, buffers.first(rows));
+    // The swap below moves the factor to current_, and leaves the arrays where they are.
+    posteriors_[1 - active_].emplace(model_, current_.factor, buffers.features.row_range(0, rows),
+                                     buffers.whitened.row_range(0, rows));
   } catch (const NotPositiveDefinite&) {
     return false;
   }
-  inferences_[active_].reset();
+  if (added != nullptr) added->accept_into(buffers.factor);
+  posteriors_[active_].reset();
   active_ = 1 - active_;
   if (&buffers != &current_) std::swap(buffers, current_);
-  if (spare_.capacity() < current_.capacity()) spare_ = {};
+  if (spare_.capacity() < current_.capacity()) spare_ = Buffers(model_, 0);
   summary_.rows = rows;
   return true;
 }
@@ -170,8 +150,14 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   new_residual_ = y_new.col(0) - new_residual_;
   Buffers& buffers = buffers_for(dropped, q);
   if (data_.rows() < kept + q) data_.conservativeResize(buffers.capacity(), Eigen::NoChange);
-  const std::optional<Bordered> bordered = border(buffers, kept, x_new);
-  if (!bordered || !commit(buffers, kept + q)) return false;
+  const View targets = buffers.targets.row_range(kept, q);
+  upload_targets(model_, x_new, new_residual_, targets);
+  model_.kernel->embed(view_of(x_new), buffers.features.row_range(kept, q));
+  jittered_noise_ = new_noise_.array() + summary_.jitter;
+  const std::optional<BorderedRows> added =
+      border_rows(*model_.kernel, buffers.factor, buffers.features.row_range(0, kept + q),
+                  buffers.whitened.row_range(0, kept + q), jittered_noise_, targets);
+  if (!added || !commit(buffers, &*added)) return false;
 
   erase_data(0, dropped, before);
   const Size d = model_.columns();
@@ -179,23 +165,22 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   data_.block(kept, d, q, 1) = y_new;
   data_.block(kept, d + 1, q, 1) = new_noise_;
   has_row_noise_ = has_row_noise_ || noise_new != nullptr;
-  mean_diagonal_ = bordered->trace / static_cast<double>(rows());
-  warn_of_conditioning(bordered->conditioning, model_.real(), summary_);
+  warn_of_conditioning(added->conditioning, model_.real(), summary_);
   return true;
 }
 
 bool Stream::remove(Size row) {
   const Size before = rows();
   Buffers& buffers = spare_buffers(current_.capacity());
-  copy_without(current_, before, row, buffers);
-  if (!commit(buffers, before - 1)) return false;
+  copy_without(current_, row, buffers);
+  if (!commit(buffers, nullptr)) return false;
   erase_data(row, 1, before);
   return true;
 }
 
 Posterior Stream::conditioned_on(const Matrix& data, bool has_row_noise) const {
   const Size d = model_.columns();
-  return condition_on(has_row_noise ? with_row_noise(gp_, data.col(d + 1)) : gp_, data.leftCols(d),
+  return condition_on(methods(), has_row_noise ? with_row_noise(gp_, data.col(d + 1)) : gp_, data.leftCols(d),
                       data.col(d), options_, provenance_);
 }
 
@@ -225,11 +210,10 @@ Posterior Stream::snapshot() const {
   model.observations = ObservationModel(gp.likelihood(), model.layout());
   const auto problem = std::make_shared<const Problem>(std::move(model), data_.topLeftCorner(rows(), d),
                                                        data_.col(d).head(rows()), noise, options_);
-  const FactorViews views = current_.first(rows());
-  const auto inference = std::make_shared<const CholeskyInference>(
-      *problem, cloned(model_.backend(), views.factor), cloned(model_.backend(), views.whitened),
-      mean_diagonal_ * static_cast<double>(rows()), noise.minCoeff() + summary_.jitter);
-  return posterior_of({gp, problem, inference, summary_, provenance_});
+  const auto latent = std::make_shared<const CholeskyPosterior>(
+      *problem, std::make_unique<CholeskyFactor>(current_.factor.with_capacity(rows())),
+      cloned(model_.backend(), current_.whitened.row_range(0, rows())));
+  return posterior_of({gp, methods_, method_, problem, latent, summary_, provenance_});
 }
 
 }  // namespace krig::detail

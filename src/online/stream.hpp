@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "methods/cholesky/cholesky_inference.hpp"
+#include "methods/cholesky/cholesky_posterior.hpp"
 #include "posterior/posterior_state.hpp"
 
 namespace krig::detail {
@@ -12,8 +12,12 @@ namespace krig::detail {
 // set of buffers, and nothing is committed until all of a change has worked.
 class Stream {
  public:
-  // `start` was solved by Cholesky, and has at most `window` rows unless that is 0.
+  // `start` has a Cholesky factor, and has at most `window` rows unless that is 0.
   Stream(const Posterior& start, Size window);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  // Null if it has none.
+  static const CholeskyFactor* factor_of(const Posterior& posterior);
 
   // The rows are checked. These return false, and change nothing, if the rows must be conditioned afresh.
   bool add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef* noise_new);
@@ -26,7 +30,8 @@ class Stream {
   Size rows() const { return summary_.rows; }
   Size window() const { return window_; }
   const BoundModel& model() const { return model_; }
-  const FactorInference& inference() const { return *inferences_[active_]; }
+  const LatentPosterior& latent() const { return *posteriors_[active_]; }
+  MethodChoice::Table methods() const { return methods_.table(); }
   const Summary& summary() const { return summary_; }
   const Options& options() const { return options_; }
   // The noise of new observations.
@@ -35,44 +40,41 @@ class Stream {
 
  private:
   struct Buffers {
+    Buffers(const BoundModel& model, Size capacity);
+    Size capacity() const { return factor.capacity(); }
+
     DeviceMatrix features;
-    DeviceMatrix factor;  // Zero above the diagonal, to its full capacity
+    CholeskyFactor factor;
     DeviceMatrix targets;
     DeviceMatrix whitened;
-
-    Size capacity() const { return factor.rows; }
-    FactorViews first(Size rows) const { return FactorViews{features, factor, whitened}.first(rows); }
   };
-  Buffers new_buffers(Size capacity) const;
   Buffers& spare_buffers(Size capacity);
-  void copy_rows(const FactorViews& from, const View& targets, const Buffers& to) const;
-  void copy_without(const Buffers& from, Size rows, Size row, const Buffers& to) const;
+  void copy_rows(const CholeskyFactor& factor, const View& features, const View& targets,
+                 const View& whitened, Buffers& to) const;
+  void copy_without(const Buffers& from, Size row, Buffers& to) const;
   Buffers& buffers_for(Size dropped, Size added);
-  struct Bordered {
-    double trace;
-    double conditioning;
-  };
-  // Empty if the new rows do not factorise.
-  std::optional<Bordered> border(const Buffers& buffers, Size kept, const MatrixRef& x_new);
-  bool commit(Buffers& buffers, Size rows);
+  // Makes the buffers the current ones, with any added rows. Returns false if they do not determine a trend.
+  bool commit(Buffers& buffers, const BorderedRows* added);
   void erase_data(Size first, Size count, Size rows);
   Posterior conditioned_on(const Matrix& data, bool has_row_noise) const;
 
   GP gp_;
+  MethodChoice methods_;
+  const InferenceMethod* method_;
   BoundModel model_;
   Options options_;
   Summary summary_;
   Provenance provenance_;
   Size window_;
   bool has_row_noise_;
-  double mean_diagonal_ = 0;
   Size removals_ = 0;
   Matrix data_;  // [x, y, noise], with room to grow
   Vector new_noise_;
+  Vector jittered_noise_;
   Vector new_residual_;
   Buffers current_;
   Buffers spare_;
-  std::array<std::optional<FactorInference>, 2> inferences_;
+  std::array<std::optional<FactorPosterior>, 2> posteriors_;
   int active_ = 0;
 };
 

@@ -22,11 +22,9 @@ class ScaledNode : public OperatorNode {
 
   void multiply(const View& v, const View& out) const override {
     a_.multiply(v, out);
-    backend().combine(scale_, out, {}, 0, out);
+    rescale(backend(), scale_, out);
   }
-  void diagonal(const View& out) const override {
-    backend().combine(scale_, a_.diagonal_vector(), {}, 0, out);
-  }
+  void diagonal(const View& out) const override { copy_scaled(backend(), scale_, a_.diagonal_vector(), out); }
   void add_to(double scale, const View& out) const override { a_.add_to(scale * scale_, out); }
   void add_summands(double scale, Summands& sum) const override {
     if (scale_ > 0) a_.add_summands(scale * scale_, sum);
@@ -68,7 +66,7 @@ class ScaledNode : public OperatorNode {
     return scale_;
   }
   DeviceMatrix scaled(double factor, DeviceMatrix v) const {
-    backend().combine(factor, v, {}, 0, v);
+    rescale(backend(), factor, v);
     return v;
   }
 
@@ -210,7 +208,7 @@ class KroneckerNode : public OperatorNode {
     });
   }
   void outer(const View& fast, const View& slow, const View& out) const {
-    backend().combine(1, fast, slow.t(), 0, reshaped(out, shape_[0], shape_[1]));
+    multiply_elementwise(backend(), fast, slow.t(), reshaped(out, shape_[0], shape_[1]));
   }
 
   Shape shape_;

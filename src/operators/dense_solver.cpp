@@ -1,56 +1,39 @@
-// An operator without structure, by Cholesky. One that is singular still has a root, from its eigenvalues.
+// An operator without structure, by Cholesky.
 
 #include <fmt/core.h>
 
 #include "operators/operator_solver.hpp"
-#include "solvers/cholesky/cholesky.hpp"
+#include "solvers/cholesky/factor.hpp"
 #include "solvers/eigen.hpp"
 
 namespace krig::detail {
 namespace {
 
-class DenseSolver : public OperatorSolver {
+// An operator whose Cholesky factorisation failed. It has no inverse, but may have a root, from its
+// eigenvalues.
+class SingularSolver : public FactorisedCovariance {
  public:
-  explicit DenseSolver(const OperatorNode& node)
-      : node_(node), backend_(node.backend()), factor_(node.dense()) {
-    check_covariance_is_finite(backend_, factor_);
-    factorisation_ = try_cholesky(backend_, factor_);
-    if (factorisation_.failed()) factor_ = {};
-  }
+  SingularSolver(const OperatorNode& node, Size pivot)
+      : node_(node), backend_(node.backend()), pivot_(pivot) {}
 
-  DeviceMatrix solve(const View& b, const ProgressCallback& /*progress*/) const override {
-    DeviceMatrix result = cloned(backend_, b);
-    backend_.solve_triangular(factor(), result);
-    backend_.solve_triangular(factor().t(), result);
-    return result;
+  DeviceMatrix solve(const View& /*b*/, const ProgressCallback& /*progress*/) const override {
+    throw_singular_operator(pivot_);
   }
   LogDeterminant log_determinant(const ProgressCallback& /*progress*/) const override {
-    factor();
-    return {factorisation_.log_determinant()};
+    throw_singular_operator(pivot_);
   }
-  DeviceMatrix inverse_diagonal() const override {
-    const DeviceMatrix inverse = cloned(backend_, factor());
-    backend_.invert_triangular(inverse);
-    DeviceMatrix result(backend_, Real::f64, inverse.rows);
-    backend_.column_dots(1, inverse, inverse, 0, result);
-    return result;
-  }
+  DeviceMatrix inverse_diagonal() const override { throw_singular_operator(pivot_); }
   DeviceMatrix root_times(const View& z, const ProgressCallback& /*progress*/) const override {
-    if (factorisation_.failed()) return product(backend_, eigen_root_.get([&] { return eigen_root(); }), z);
-    return triangular_product(backend_, factor_, z);
+    return product(backend_, eigen_root_.get([&] { return eigen_root(); }), z);
   }
 
  private:
-  const View& factor() const {
-    if (factorisation_.failed()) throw_singular_operator(factorisation_.pivot());
-    return factor_;
-  }
   DeviceMatrix eigen_root() const {
     const Spectrum spectrum = decompose_symmetric(backend_, in_precision(backend_, Real::f64, node_.dense()));
     if (is_indefinite(spectrum.values, node_.real())) {
       throw NotPositiveDefinite(
           fmt::format("the operator has no square root: it has the eigenvalue {:.3g}", spectrum.smallest()),
-          0, factorisation_.pivot());
+          0, pivot_);
     }
     return in_precision(backend_, node_.real(),
                         scaled_columns(backend_, spectrum.vectors, spectrum.values.cwiseMax(0).cwiseSqrt()));
@@ -58,14 +41,19 @@ class DenseSolver : public OperatorSolver {
 
   const OperatorNode& node_;
   Backend& backend_;
-  DeviceMatrix factor_;
-  Factorisation factorisation_;
+  Size pivot_;
   Lazy<DeviceMatrix> eigen_root_;
 };
 
 }  // namespace
 
-SolverPtr dense_solver(const OperatorNode& node) { return std::make_shared<DenseSolver>(node); }
+FactorisedPtr dense_solver(const OperatorNode& node) {
+  DeviceMatrix matrix = node.dense();
+  check_covariance_is_finite(node.backend(), matrix);
+  const Factorisation report = try_cholesky(node.backend(), matrix);
+  if (report.failed()) return std::make_shared<SingularSolver>(node, report.pivot());
+  return std::make_shared<CholeskyFactor>(node.backend(), std::move(matrix), report);
+}
 
 void throw_singular_operator(Size pivot) {
   throw NotPositiveDefinite(

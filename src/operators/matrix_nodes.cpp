@@ -51,7 +51,9 @@ class DiagonalNode : public MatrixNode {
  public:
   using MatrixNode::MatrixNode;
 
-  void multiply(const View& v, const View& out) const override { backend().combine(1, matrix_, v, 0, out); }
+  void multiply(const View& v, const View& out) const override {
+    multiply_elementwise(backend(), matrix_, v, out);
+  }
   void diagonal(const View& out) const override { copy(backend(), matrix_, out); }
   void add_to(double scale, const View& out) const override {
     add(backend(), scale, matrix_.t(), out.diagonal());
@@ -59,8 +61,8 @@ class DiagonalNode : public MatrixNode {
   void add_summands(double scale, Summands& sum) const override { sum.diagonal += scale * own_parameters(); }
   DeviceMatrix root_times(const View& z, const ProgressCallback& /*progress*/) const override {
     DeviceMatrix result(backend(), real(), size(), z.cols);
-    backend().combine(1, uploaded(backend(), real(), view_of(Matrix(own_parameters().cwiseSqrt()))), z, 0,
-                      result);
+    multiply_elementwise(
+        backend(), uploaded(backend(), real(), view_of(Matrix(own_parameters().cwiseSqrt()))), z, result);
     return result;
   }
   OperatorPtr rebuilt(const Placement& placement, std::span<const double> values) const override {

@@ -77,7 +77,7 @@ Summands OperatorNode::summands() const {
   return sum;
 }
 
-const OperatorSolver& OperatorNode::solver() const {
+const FactorisedCovariance& OperatorNode::solver() const {
   return *solver_.get([&] { return solver_for(*this); });
 }
 

@@ -9,13 +9,13 @@
 #include "backend/matrices.hpp"
 #include "core/lazy.hpp"
 #include "krig/operators.hpp"
+#include "solvers/factorised.hpp"
 #include "solvers/operator.hpp"
 
 namespace krig::detail {
 
 class KernelOperator;
 class OperatorNode;
-class OperatorSolver;
 using OperatorPtr = std::shared_ptr<const OperatorNode>;
 
 // Where and how a node computes. All the nodes of a tree share the back end, precision and solver.
@@ -88,14 +88,14 @@ class OperatorNode : public Operator {
   std::vector<OperatorPtr> rebuilt_parts(const Placement& placement, std::span<const double> values) const;
 
  private:
-  const OperatorSolver& solver() const;
+  const FactorisedCovariance& solver() const;
 
   Placement placement_;
   Matrix own_parameters_;
   std::vector<OperatorPtr> parts_;
   Size parameter_count_;
   int depth_ = 1;
-  Lazy<std::shared_ptr<const OperatorSolver>> solver_;
+  Lazy<FactorisedPtr> solver_;
 };
 
 // The public functions of the same names say what these take and throw.

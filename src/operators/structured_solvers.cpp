@@ -11,7 +11,7 @@ namespace krig::detail {
 namespace {
 
 // A solver that knows its eigenvalues, up to a scaling of the rows.
-class SpectralSolver : public OperatorSolver {
+class SpectralSolver : public FactorisedCovariance {
  public:
   virtual bool is_singular() const = 0;
   virtual const Vector& values() const = 0;
@@ -38,7 +38,7 @@ class DiagonalSolver : public SpectralSolver {
   DeviceMatrix solve(const View& b, const ProgressCallback& /*progress*/) const override {
     require_inverse();
     DeviceMatrix result(backend_, b.real, b.rows, b.cols);
-    backend_.combine(1, inverse_, b, 0, result);
+    multiply_elementwise(backend_, inverse_, b, result);
     return result;
   }
   LogDeterminant log_determinant(const ProgressCallback& /*progress*/) const override {
@@ -83,7 +83,7 @@ class KroneckerSumSolver : public SpectralSolver {
 };
 
 // (B + U Uᵀ)⁻¹ = B⁻¹ − Z Zᵀ, where Z = B⁻¹U L⁻ᵀ and L Lᵀ = I + UᵀB⁻¹U.
-class WoodburySolver : public OperatorSolver {
+class WoodburySolver : public FactorisedCovariance {
  public:
   WoodburySolver(Backend& backend, std::shared_ptr<const SpectralSolver> base, const View& root)
       : backend_(backend), base_(std::move(base)) {
@@ -142,11 +142,6 @@ std::optional<SeparableNoise> separated(const Vector& diagonal, const Shape& sha
   return std::nullopt;
 }
 
-bool fits_in_memory(const OperatorNode& node, Size bytes_for_entry) {
-  return std::pow(static_cast<double>(node.size()), 2) * static_cast<double>(bytes_for_entry) <=
-         0.5 * static_cast<double>(node.backend().total_memory());
-}
-
 // For everything but the low-rank terms; null if that has no structure.
 std::shared_ptr<const SpectralSolver> base_solver(const OperatorNode& node, const Summands& sum) {
   Backend& backend = node.backend();
@@ -162,17 +157,18 @@ std::shared_ptr<const SpectralSolver> base_solver(const OperatorNode& node, cons
   for (const OperatorNode* factor : term.factors) {
     const Summands own = factor->summands();
     // The eigensolver needs about four matrices.
-    if (!own.is_diagonal() && !fits_in_memory(*factor, 4 * size_of(Real::f64))) return nullptr;
+    if (!own.is_diagonal() && !fits_in_memory(backend, factor->size(), 4 * size_of(Real::f64)))
+      return nullptr;
     factors.push_back(own.is_diagonal() ? uploaded(backend, Real::f64, view_of(own.diagonal))
                                         : in_precision(backend, Real::f64, factor->dense()));
   }
-  backend.combine(term.scale, factors[0], {}, 0, factors[0]);
+  rescale(backend, term.scale, factors[0]);
   return std::make_shared<KroneckerSumSolver>(
       backend, KroneckerSpectrum(backend, std::move(factors), *noise, node.real()));
 }
 
 // Null if the sum has no structure that can be used accurately.
-SolverPtr structured_solver(const OperatorNode& node, const Summands& sum) {
+FactorisedPtr structured_solver(const OperatorNode& node, const Summands& sum) {
   Size rank = 0;
   for (const Summands::LowRank& term : sum.low_rank) rank += term.root.cols;
   if (rank >= node.size()) return nullptr;
@@ -183,7 +179,7 @@ SolverPtr structured_solver(const OperatorNode& node, const Summands& sum) {
   const DeviceMatrix root(node.backend(), Real::f64, node.size(), rank);
   Size first = 0;
   for (const Summands::LowRank& term : sum.low_rank) {
-    node.backend().combine(std::sqrt(term.scale), term.root, {}, 0, root.col_range(first, term.root.cols));
+    copy_scaled(node.backend(), std::sqrt(term.scale), term.root, root.col_range(first, term.root.cols));
     first += term.root.cols;
   }
   const auto woodbury = std::make_shared<WoodburySolver>(node.backend(), base, root);
@@ -192,16 +188,18 @@ SolverPtr structured_solver(const OperatorNode& node, const Summands& sum) {
 
 }  // namespace
 
-DeviceMatrix OperatorSolver::root_times(const View& /*z*/, const ProgressCallback& /*progress*/) const {
-  throw Unsupported("this operator has no square root");
+bool fits_in_memory(const Backend& backend, Size size, Size bytes_for_entry) {
+  return std::pow(static_cast<double>(size), 2) * static_cast<double>(bytes_for_entry) <=
+         0.5 * static_cast<double>(backend.total_memory());
 }
 
-SolverPtr solver_for(const OperatorNode& node) {
+FactorisedPtr solver_for(const OperatorNode& node) {
   const Summands sum = node.summands();
   check_result(sum.diagonal);
-  if (SolverPtr solver = structured_solver(node, sum)) return solver;
+  if (FactorisedPtr solver = structured_solver(node, sum)) return solver;
   const Solver asked = node.placement().options.solver;
-  const bool must_not_store = node.is_matrix_free() || !fits_in_memory(node, size_of(node.real()));
+  const bool must_not_store =
+      node.is_matrix_free() || !fits_in_memory(node.backend(), node.size(), size_of(node.real()));
   if (asked == Solver::cg || (asked != Solver::cholesky && must_not_store)) return iterative_solver(node);
   return dense_solver(node);
 }

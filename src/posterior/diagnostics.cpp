@@ -17,11 +17,7 @@ Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef
 }
 
 Score score_leave_one_out(const Posterior& posterior) {
-  return detail::guarded([&] {
-    const detail::Observation gaussian(Likelihood::Kind::gaussian, 0, 0);
-    return detail::Observed(gaussian, posterior.leave_one_out(), Vector::Zero(posterior.y().size()))
-        .score(posterior.y());
-  });
+  return detail::guarded([&] { return detail::Observed(posterior.leave_one_out()).score(posterior.y()); });
 }
 
 Vector input_relevance(const Posterior& posterior) {

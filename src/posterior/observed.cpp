@@ -8,7 +8,9 @@
 namespace krig::detail {
 
 Observed::Observed(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef* noise)
-    : observation_(state_of(posterior).problem->model.observations.observation(1)) {
+    : family_(family_of(posterior.likelihood())),
+      shared_(state_of(posterior).problem->model.observations.row_parameters()),
+      kind_(posterior.likelihood().kind()) {
   if (noise != nullptr) {
     if (!posterior.likelihood().is_gaussian())
       throw Unsupported("only a model with Gaussian noise takes a noise for each row");
@@ -21,8 +23,8 @@ Observed::Observed(const Posterior& posterior, const MatrixRef& x_test, const Ma
 Prediction Observed::moments() const {
   Prediction result{Vector(rows()), Vector(rows())};
   for (Index i = 0; i < rows(); ++i) {
-    result.mean(i) = at(i).mean();
-    result.variance(i) = at(i).variance();
+    result.mean(i) = family_.predictive_mean(at(i));
+    result.variance(i) = family_.predictive_variance(at(i));
   }
   check_result(result.variance);
   return result;
@@ -33,16 +35,16 @@ Interval Observed::interval(double level) const {
     throw InvalidArgument(fmt::format("level must lie between 0 and 1, but is {}", level));
   Interval result{Vector(rows()), Vector(rows())};
   for (Index i = 0; i < rows(); ++i) {
-    result.lower(i) = at(i).quantile((1 - level) / 2);
-    result.upper(i) = at(i).quantile((1 + level) / 2);
+    result.lower(i) = family_.predictive_quantile((1 - level) / 2, at(i));
+    result.upper(i) = family_.predictive_quantile((1 + level) / 2, at(i));
   }
   return result;
 }
 
 Vector Observed::log_densities(const MatrixRef& y_test) const {
-  check_targets(observation_.kind(), "y_test", y_test, rows());
+  check_targets(kind_, "y_test", y_test, rows());
   Vector result(rows());
-  for (Index i = 0; i < rows(); ++i) result(i) = at(i).log_density(y_test(i, 0));
+  for (Index i = 0; i < rows(); ++i) result(i) = family_.predictive_log_density(y_test(i, 0), at(i));
   return result;
 }
 
@@ -51,11 +53,13 @@ Score Observed::score(const MatrixRef& y_test) const {
   const auto count = static_cast<double>(rows());
   Score result{.nlpd = -log_densities(y_test).mean()};
   result.rmse = (moments().mean - y_test.col(0)).stableNorm() / std::sqrt(count);
-  const std::vector<double> levels{0.5, 0.8, 0.9, 0.95, 0.99};
-  for (const double level : levels) result.calibration.push_back({level});
+  for (const double level : {0.5, 0.8, 0.9, 0.95, 0.99}) result.calibration.push_back({level});
   for (Index i = 0; i < rows(); ++i) {
-    const std::vector<bool> covered = at(i).is_covered(y_test(i, 0), levels);
-    for (std::size_t k = 0; k < levels.size(); ++k) result.calibration[k].observed += covered[k] ? 1 : 0;
+    // A discrete target is covered if any of its probability lies in the central interval.
+    const double up_to = family_.predictive_cdf(y_test(i, 0), at(i));
+    const double before = family_.is_discrete() ? family_.predictive_cdf(y_test(i, 0) - 1, at(i)) : up_to;
+    for (Coverage& coverage : result.calibration)
+      coverage.observed += up_to >= (1 - coverage.level) / 2 && before < (1 + coverage.level) / 2 ? 1 : 0;
   }
   for (Coverage& coverage : result.calibration) coverage.observed /= count;
   result.coverage95 = std::ranges::find(result.calibration, 0.95, &Coverage::level)->observed;

@@ -10,9 +10,11 @@ class Observed {
  public:
   // `noise` (m × 1) is null for the likelihood's own.
   Observed(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef* noise);
-  // From latent moments and each row's noise.
-  Observed(const Observation& observation, Prediction latent, Vector noise)
-      : observation_(observation), latent_(std::move(latent)), noise_(std::move(noise)) {}
+  // Gaussian observations with these moments.
+  explicit Observed(Prediction moments)
+      : family_(family_of(GaussianLikelihood())),
+        latent_(std::move(moments)),
+        noise_(Vector::Zero(latent_.mean.size())) {}
 
   Prediction moments() const;
   Interval interval(double level) const;
@@ -22,11 +24,13 @@ class Observed {
 
  private:
   Index rows() const { return noise_.size(); }
-  PredictedObservation at(Index row) const {
-    return {observation_.with_noise(noise_(row)), latent_.mean(row), latent_.variance(row)};
+  Predicted at(Index row) const {
+    return {{noise_(row), shared_.own, shared_.log_normaliser}, latent_.mean(row), latent_.variance(row)};
   }
 
-  Observation observation_;
+  const LikelihoodFamily& family_;
+  RowParameters shared_;
+  Likelihood::Kind kind_ = Likelihood::Kind::gaussian;
   Prediction latent_;
   Vector noise_;
 };

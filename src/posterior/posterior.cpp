@@ -5,6 +5,7 @@
 #include "core/memory_error.hpp"
 #include "posterior/observed.hpp"
 #include "posterior/posterior_state.hpp"
+#include "posterior/predictions.hpp"
 
 namespace krig {
 
@@ -13,46 +14,33 @@ using detail::PosteriorState;
 
 namespace {
 
-// Runs `work` with a predictor, once the points are checked.
+// Runs predict(latent posterior, x_test), once the points are checked.
 template <class F>
-auto predicting(const PosteriorState& state, const MatrixRef& x_test, F work) {
+auto predicting(const PosteriorState& state, const MatrixRef& x_test, F predict) {
   return guarded([&] {
     state.problem->model.check_points("x_test", x_test);
-    return work(state.predictor());
+    return predict(*state.latent, x_test);
   });
 }
 
-Options joint_options(const PosteriorState& state) {
-  return {.device = state.summary.device, .threads = state.problem->options.threads};
-}
-
-// Per-row noise takes the place of the likelihood's one parameter.
-Parameters with_row_entries(Parameters all, const detail::Problem& problem, const Vector& by_row) {
-  const detail::ObservationModel& observations = problem.model.observations;
-  if (!observations.is_per_row()) return all;
-  Parameters rows;
-  detail::append_parameters("noise", fixed(std::vector(by_row.begin(), by_row.end())), rows);
-  const auto first = all.begin() + problem.kernel().lowered().parameter_count();
-  all.insert(all.erase(first, first + observations.noise_count()), rows.begin(), rows.end());
-  return all;
+Gaussian gaussian_of(const PosteriorState& state, const detail::JointPrediction& joint) {
+  return Gaussian(joint.mean, joint.covariance,
+                  {.device = state.summary.device, .threads = state.problem->options.threads},
+                  joint.rounding);
 }
 
 }  // namespace
 
 Vector Posterior::predict_mean(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test,
-                    [&](const detail::Predictor& predictor) { return predictor.mean(x_test); });
+  return predicting(*state_, x_test, detail::predict_mean);
 }
 
 Prediction Posterior::predict(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test,
-                    [&](const detail::Predictor& predictor) { return predictor.marginals(x_test); });
+  return predicting(*state_, x_test, detail::predict_marginals);
 }
 
 PredictionWithGradient Posterior::predict_with_gradient(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, [&](const detail::Predictor& predictor) {
-    return predictor.marginals_with_gradient(x_test);
-  });
+  return predicting(*state_, x_test, detail::predict_with_gradient);
 }
 
 Prediction Posterior::predict_noisy(const MatrixRef& x_test) const {
@@ -76,16 +64,14 @@ Vector Posterior::log_predictive_density(const MatrixRef& x_test, const MatrixRe
 }
 
 Gaussian Posterior::predict_joint(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, [&](const detail::Predictor& predictor) {
-    Vector mean;
-    const auto [covariance, rounding] = predictor.covariance(x_test, mean);
-    return Gaussian(mean, covariance, joint_options(*state_), rounding);
-  });
+  return guarded([&] { return gaussian_of(*state_, predicting(*state_, x_test, detail::predict_joint)); });
 }
 
 Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, [&](const detail::Predictor&) {
-    return predict_joint_noisy(x_test, state_->problem->model.observations.noise(x_test));
+  const detail::BoundModel& model = state_->problem->model;
+  return guarded([&] {
+    model.check_points("x_test", x_test);
+    return predict_joint_noisy(x_test, model.observations.noise(x_test));
   });
 }
 
@@ -94,27 +80,23 @@ Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test, const MatrixRef
     throw Unsupported("observations are jointly Gaussian only under Gaussian noise; use predict_joint()");
   }
   detail::check_variances("noise", noise, x_test.rows());
-  return predicting(*state_, x_test, [&](const detail::Predictor& predictor) {
-    Vector mean;
-    auto [covariance, rounding] = predictor.covariance(x_test, mean);
-    covariance.diagonal() += noise.col(0);
-    return Gaussian(mean, covariance, joint_options(*state_), rounding);
+  return guarded([&] {
+    detail::JointPrediction joint = predicting(*state_, x_test, detail::predict_joint);
+    joint.covariance.diagonal() += noise.col(0);
+    return gaussian_of(*state_, joint);
   });
 }
 
 // With a = diag(K⁻¹), row i is predicted as y_i − α_i / a_i, with variance 1 / a_i.
 Prediction Posterior::leave_one_out() const {
-  if (summary().method != Method::exact) {
+  if (!state_->method->traits().is_exact) {
     throw Unsupported("leave-one-out needs exact inference, not " + to_string(summary().method));
   }
   return guarded([&] {
     const detail::Problem& problem = *state_->problem;
     Vector alpha(problem.rows());
     Vector precision;
-    if (!state_->inference->weights_and_precision(alpha, precision)) {
-      precision = state_->predictor().precision_diagonal();
-      detail::download(problem.backend(), {{state_->inference->weights(), detail::view_of(alpha)}});
-    }
+    state_->latent->weights_and_precision(alpha, precision);
     if (problem.rows() <= problem.model.mean.basis_size() || !(precision.minCoeff() > 0)) {
       throw InvalidArgument("leave-one-out needs the other rows to determine the mean's coefficients");
     }
@@ -128,26 +110,24 @@ Posterior Posterior::with_variance_cache(double tolerance, const ProgressCallbac
   }
   return guarded([&] {
     PosteriorState state = *state_;
-    if (!state.uncached) state.uncached = state.inference;
-    state.inference = state.uncached->with_variance_cache(tolerance, progress, state.summary);
-    return state.inference ? detail::posterior_of(std::move(state)) : *this;
+    state.latent = state.latent->with_variance_cache(tolerance, progress, state.summary);
+    return state.latent ? detail::posterior_of(std::move(state)) : *this;
   });
 }
 
 double Posterior::log_marginal_likelihood() const {
-  return guarded([&] { return detail::checked_result(state_->inference->log_evidence()); });
+  return guarded([&] { return detail::checked_result(state_->latent->log_evidence()); });
 }
 
 double Posterior::log_marginal_likelihood_error() const {
-  return guarded([&] { return state_->inference->log_evidence_error(); });
+  return guarded([&] { return state_->latent->log_evidence_error(); });
 }
 
 Parameters Posterior::log_marginal_likelihood_gradient() const {
   return guarded([&] {
     const detail::Problem& problem = *state_->problem;
     detail::Evidence evidence;
-    if (!evidence_function(problem, summary().solver, Objective::marginal_likelihood)
-             ->evaluate(summary().jitter, evidence)) {
+    if (!state_->method->marginal_likelihood(problem)->evaluate(summary().jitter, evidence)) {
       throw NotConverged(
           "the gradient cannot be computed: the covariance matrix is too close to singular; add noise");
     }
@@ -156,7 +136,7 @@ Parameters Posterior::log_marginal_likelihood_gradient() const {
     detail::check_result(gradient);
     Parameters named = problem.model.named_parameters();
     for (Index i = 0; i < gradient.size(); ++i) named[i].value = gradient(i);
-    return with_row_entries(std::move(named), problem, evidence.by_noise);
+    return problem.model.with_row_noise_entries(named, evidence.by_noise);
   });
 }
 
@@ -182,7 +162,8 @@ const Columns& Posterior::columns() const { return state_->provenance.columns; }
 
 Parameters Posterior::parameters() const {
   const detail::Problem& problem = *state_->problem;
-  return guarded([&] { return with_row_entries(problem.model.named_parameters(), problem, problem.noise); });
+  return guarded(
+      [&] { return problem.model.with_row_noise_entries(problem.model.named_parameters(), problem.noise); });
 }
 
 Posterior Posterior::with_columns(Columns columns) const {

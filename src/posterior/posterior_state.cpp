@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "krig/errors.hpp"
-#include "solvers/cg/kernel_system.hpp"
+#include "solvers/cg/cg_solver.hpp"
 
 namespace krig::detail {
 
@@ -20,17 +20,24 @@ void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Opti
   if (gp.likelihood().is_per_row()) check_shape("noise", gp.likelihood().row_noise(), x.rows(), 1);
 }
 
-Posterior condition_on(const GP& gp, Matrix x, Vector y, const Options& options, Provenance provenance,
-                       double jitter, const Vector& solve) {
-  Summary summary{.jitter = jitter,
+Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector y, const Options& options,
+                       Provenance provenance, const WarmStart& start) {
+  Summary summary{.jitter = start.jitter,
                   .fit_rows = provenance.fit_rows,
                   .evaluations = provenance.evaluations,
                   .converged = provenance.fit_converged,
                   .warnings = provenance.fit_warnings};
-  const std::shared_ptr<Problem> problem = make_problem(gp, std::move(x), std::move(y), options, summary);
-  InferencePtr inference = infer(*problem, choose_solver(*problem, false, solve.size() > 0), solve, summary);
+  const MethodChoice methods(table, gp);
+  const Purpose purpose = start.solve.size() > 0 ? Purpose::restore : Purpose::condition;
+  const std::shared_ptr<Problem> problem =
+      methods.make_problem(gp, std::move(x), std::move(y), options, purpose, summary);
+  const InferenceMethod& method = methods.choose(*problem, purpose, &summary.solver_reason);
+  summary.method = method.traits().method;
+  summary.solver = method.traits().solver;
+  LatentPtr latent = method.condition(*problem, start.solve, summary);
   problem->options.progress = nullptr;
-  return posterior_of({gp, problem, std::move(inference), std::move(summary), std::move(provenance)});
+  return posterior_of(
+      {gp, methods, &method, problem, std::move(latent), std::move(summary), std::move(provenance)});
 }
 
 void check_has_default_noise(const BoundModel& model) {
@@ -52,8 +59,7 @@ void check_new_rows(const BoundModel& model, const MatrixRef& x_new, const Matri
 
 GP with_row_noise(const GP& gp, const MatrixRef& noise) {
   const Value default_noise = gp.likelihood().needs_row_noise() ? Value() : gp.likelihood().noise();
-  return assemble(gp.kernel(), GaussianLikelihood::per_row(noise, default_noise), gp.mean(),
-                  gp.inducing_points());
+  return Access::with_likelihood(gp, GaussianLikelihood::per_row(noise, default_noise));
 }
 
 Matrix stacked(const MatrixRef& top, const MatrixRef& bottom) {
@@ -78,7 +84,7 @@ Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const Mat
   }
   Options options = old.options;
   // New rows seldom complete a grid.
-  if (options.solver == Solver::kronecker) options.solver = Solver::automatic;
+  if (state.method->traits().needs_structure) options.solver = Solver::automatic;
 
   if (!old.model.must_rebind_for(x_new) && old.model.mean.dropped_monomials() == 0) {
     BoundModel model = old.model;
@@ -87,15 +93,14 @@ Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const Mat
         std::make_shared<const Problem>(std::move(model), x, y, gp.likelihood().row_noise(), options);
     Summary summary = state.summary;
     summary.rows = larger->rows();
-    const bool outgrows_cholesky =
-        summary.solver == Solver::cholesky && choose_solver(*larger, false) == Solver::cg;
-    const Inference& parent = state.uncached ? *state.uncached : *state.inference;
-    if (InferencePtr inference = outgrows_cholesky ? nullptr : parent.extended(*larger, summary)) {
-      return posterior_of(
-          {std::move(gp), larger, std::move(inference), std::move(summary), state.provenance});
+    const bool outgrows_factor = state.method->traits().stores_dense_factor &&
+                                 state.methods.choose(*larger, Purpose::condition).traits().is_iterative;
+    if (LatentPtr latent = outgrows_factor ? nullptr : state.latent->extended(*larger, summary)) {
+      return posterior_of({std::move(gp), state.methods, state.method, larger, std::move(latent),
+                           std::move(summary), state.provenance});
     }
   }
-  return condition_on(gp, std::move(x), std::move(y), options, state.provenance);
+  return condition_on(state.methods.table(), gp, std::move(x), std::move(y), options, state.provenance);
 }
 
 }  // namespace krig::detail

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "core/access.hpp"
+#include "core/checks.hpp"
 #include "core/memory_error.hpp"
-#include "inference/whitened/predictor.hpp"
+#include "inference/method.hpp"
 #include "krig/posterior.hpp"
-#include "methods/table.hpp"
 #include "solvers/communicator.hpp"
 
 namespace krig::detail {
@@ -22,13 +22,12 @@ struct Provenance {
 
 struct PosteriorState {
   GP model;
+  MethodChoice methods;
+  const InferenceMethod* method;  // The one of those that made `latent`
   std::shared_ptr<const Problem> problem;
-  InferencePtr inference;
+  LatentPtr latent;
   Summary summary;
   Provenance provenance;
-  InferencePtr uncached{};  // What `inference` was made from, if that has a variance cache
-
-  Predictor predictor() const { return {problem->model, *inference}; }
 };
 
 inline const PosteriorState& state_of(const Posterior& posterior) { return *Access::state(posterior); }
@@ -45,10 +44,15 @@ auto guarded_together(const Options& options, F&& work) {
 // Throws InvalidArgument unless x, y and the options suit the model.
 void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options);
 
-// The posterior of a model with every parameter given, on checked data. `jitter` is the least to use, and
-// `solve` is as for infer().
-Posterior condition_on(const GP& gp, Matrix x, Vector y, const Options& options, Provenance provenance = {},
-                       double jitter = 0, const Vector& solve = {});
+// What conditioning may start from: the least jitter to use, and a saved solve.
+struct WarmStart {
+  double jitter = 0;
+  Vector solve{};
+};
+
+// The posterior of a model with every parameter given, on checked data, by one of the table's methods.
+Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector y, const Options& options,
+                       Provenance provenance = {}, const WarmStart& start = {});
 
 // Checks rows that are to be added. noise_new is null if they bring none.
 void check_new_rows(const BoundModel& model, const MatrixRef& x_new, const MatrixRef& y_new,

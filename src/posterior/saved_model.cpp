@@ -1,7 +1,7 @@
 #include "posterior/saved_model.hpp"
 
-#include "fit/guess.hpp"
 #include "krig/errors.hpp"
+#include "methods/table.hpp"
 #include "posterior/posterior_state.hpp"
 
 namespace krig::detail {
@@ -16,7 +16,7 @@ SavedModel to_saved(const Posterior& posterior) {
           .fit_converged = state.provenance.fit_converged,
           .fit_warnings = state.provenance.fit_warnings,
           .iterative = state.problem->options.iterative,
-          .solve = state.inference->saved_solve()};
+          .solve = state.latent->saved_solve()};
 }
 
 Posterior from_saved(const SavedModel& saved, const Options& options) {
@@ -41,10 +41,10 @@ Posterior from_saved(const SavedModel& saved, const Options& options) {
   }
   // Another precision needs its own jitter.
   const double jitter = chosen.precision == saved.summary.requested_precision ? saved.summary.jitter : 0;
-  return condition_on(saved.model, saved.x, saved.y, chosen,
+  return condition_on(built_in_methods(), saved.model, saved.x, saved.y, chosen,
                       {saved.columns, saved.summary.fit_rows, saved.summary.evaluations, saved.fit_converged,
                        saved.fit_warnings},
-                      jitter, saved.solve);
+                      {jitter, saved.solve});
 }
 
 }  // namespace krig::detail

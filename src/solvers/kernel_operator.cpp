@@ -8,7 +8,7 @@ namespace krig::detail {
 void KernelOperator::multiply_rows(Size first, const View& v, const View& out) const {
   kernel_->product(features_.row_range(first, out.rows), features_, v, out);
   if (noise_.empty()) return;
-  backend().combine(1, noise_.row_range(first, out.rows), v.row_range(first, out.rows), 1, out);
+  add_elementwise_product(backend(), 1, noise_.row_range(first, out.rows), v.row_range(first, out.rows), out);
 }
 
 void KernelOperator::diagonal(const View& out) const {

@@ -67,7 +67,8 @@ TEST_P(KernelSolve, ReachesTheTrueResidualAtEveryScaleAndSize) {
     Matrix b = Random(1).normal(n, 4);
     const std::array scales{1.0, 0.0, 1e-250, 1e250};
     for (Index j = 0; j < 4; ++j) b.col(j) *= scales[j];
-    const Matrix residual = times(dense, host(system().solve(device(b), 1e-11))) - b;
+    const Matrix residual =
+        times(dense, host(system({.residual_tolerance = 1e-11}).solve(device(b), {}))) - b;
     for (Index j = 0; j < 4; ++j)
       EXPECT_LE(residual.col(j).stableNorm(), 1.1e-11 * b.col(j).stableNorm()) << n << " " << j;
   }
@@ -93,7 +94,7 @@ TEST_P(KernelSolve, PivotingStopsAtTheKernelsRankAndRepeatsGivenPivots) {
   make(50, "2 * linear()");
   const KernelSystem first = system({.preconditioner_rank = 30});
   EXPECT_EQ(first.preconditioner().rank(), 2);
-  EXPECT_NEAR(first.log_determinant().value, by_cholesky(dense, Matrix(50, 0)).second, 1e-4);
+  EXPECT_NEAR(first.log_determinant({}).value, by_cholesky(dense, Matrix(50, 0)).second, 1e-4);
   const KernelSystem second = system({}, 99);
   EXPECT_NEAR(second.preconditioner({.pivots = first.preconditioner().pivots()}).log_determinant(),
               first.preconditioner().log_determinant(), 1e-9);
@@ -123,19 +124,19 @@ TEST_P(KernelSolve, ErrorBoundHoldsAfterAnyNumberOfIterations) {
 TEST_P(KernelSolve, SaysWhyItFails) {
   make(40);
   const DeviceMatrix b = device(Random(3).normal(40, 1));
-  EXPECT_THAT([&] { system({.max_iterations = 2}).solve(b, 1e-9); },
+  EXPECT_THAT([&] { system({.residual_tolerance = 1e-9, .max_iterations = 2}).solve(b, {}); },
               testing::ThrowsMessage<NotConverged>(
                   testing::ContainsRegex("in 2 iterations: the relative residual is [0-9.e-]+; allow")));
-  EXPECT_THAT([&] { system({.preconditioner_rank = 40}).solve(b, 1e-20); },
+  EXPECT_THAT([&] { system({.residual_tolerance = 1e-20, .preconditioner_rank = 40}).solve(b, {}); },
               testing::ThrowsMessage<NotConverged>(testing::HasSubstr("rounding allows no better")));
 }
 
 TEST_P(KernelSolve, FallsBackToFloat64WhereFloat32CannotSeeTheNoise) {
   make(50, "1 * rbf(lengthscale=3)", 1e-9);
-  const KernelSystem solver = system({.preconditioner_rank = 50, .probes = 3});
+  const KernelSystem solver = system({.residual_tolerance = 1e-4, .preconditioner_rank = 50, .probes = 3});
   const Matrix b = Random(4).normal(50, 1);
-  EXPECT_LT((times(dense, host(solver.solve(device(b), 1e-4))) - b).norm(), 1.1e-4 * b.norm());
-  EXPECT_NEAR(solver.log_determinant().value, by_cholesky(dense, b).second, 0.5);
+  EXPECT_LT((times(dense, host(solver.solve(device(b), {}))) - b).norm(), 1.1e-4 * b.norm());
+  EXPECT_NEAR(solver.log_determinant({}).value, by_cholesky(dense, b).second, 0.5);
 }
 
 TEST_P(KernelSolve, LanczosRootSquaresToTheMatrix) {

@@ -2,6 +2,7 @@
 
 // A small operation costs far less than its launch or its copy. So such operations are held back, and one
 // block runs them in order when something else needs the stream. It reads and writes pinned memory directly.
+// Where the items of a batch are independent, each gets a block of its own.
 
 #include <cuda_runtime_api.h>
 
@@ -33,7 +34,9 @@ struct Chore {
         out(target),
         rows(static_cast<int>(target.logical_rows())),
         cols(static_cast<int>(target.logical_cols())),
-        entries(static_cast<int>(target.rows * target.cols * target.batch)) {}
+        items(static_cast<int>(target.batch)) {}
+
+  KRIG_HOST_DEVICE int entries() const { return rows * cols * items; }
 
   Chore summed(Size terms, Size left_step, Size right_step) const {
     Chore result = *this;
@@ -60,7 +63,7 @@ struct Chore {
   Kind kind = Kind::product;
   int rows = 0;
   int cols = 0;
-  int entries = 0;
+  int items = 0;  // Of one block
   int depth = 1;
   int sharers = 1;  // The threads that share each sum or system; set by the launch
 };
@@ -68,6 +71,7 @@ struct Chore {
 struct ChoreList {
   static constexpr int kCapacity = 16;
   int count = 0;
+  int blocks = 1;
   Chore chores[kCapacity];
 };
 static_assert(sizeof(ChoreList) < 4096, "a kernel's arguments must fit in 4 KB");

@@ -130,8 +130,10 @@ std::size_t Context::available_memory() {
   std::size_t unclaimed = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&unclaimed, &total), "measuring free memory");
-  return std::min(unclaimed + pool_bytes(cudaMemPoolAttrReservedMemCurrent), total) -
-         pool_bytes(cudaMemPoolAttrUsedMemCurrent);
+  std::size_t available = std::min(unclaimed + pool_bytes(cudaMemPoolAttrReservedMemCurrent), total) -
+                          pool_bytes(cudaMemPoolAttrUsedMemCurrent);
+  for (const Cache& cache : caches_) available += cache.bytes;
+  return available;
 }
 
 std::size_t Context::take_peak_memory() {
@@ -166,6 +168,12 @@ void* Context::allocate(std::size_t bytes) {
     if (attempt()) return memory;
     release_idle_memory();
     if (bytes >= kWorthRetrying && attempt()) return memory;
+    // Caches go, the oldest first, if that can make room.
+    while (!caches_.empty() && bytes <= available_memory()) {
+      drop_cache(caches_.front().memory.get());
+      release_idle_memory();
+      if (attempt()) return memory;
+    }
   }
   throw out_of_memory("cuda:" + std::to_string(index_), bytes, available_memory());
 }
@@ -181,8 +189,34 @@ void Context::release(void* memory, std::size_t bytes) noexcept {
   cudaFreeAsync(memory, stream_);
 }
 
-void Context::hold_back(const Chore& chore) {
-  if (chores_.count == ChoreList::kCapacity) launch_chores();
+void Context::drop_cache(const void* cache) {
+  std::erase_if(caches_, [&](const Cache& held) { return held.memory.get() == cache; });
+}
+
+void Context::item_by_item(Size items, const std::function<void()>& work) {
+  // A few items are as quick in one block, where they share a launch with the chores around them.
+  constexpr Size kLeastItems = 8;
+  constexpr Size kMostItems = 1 << 20;
+  if (items < kLeastItems || items > kMostItems) return work();
+  const auto finish = [this] {
+    independent_items_ = 1;
+    if (chores_.blocks > 1) queue_chores();
+  };
+  independent_items_ = items;
+  try {
+    work();
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
+}
+
+void Context::hold_back(Chore chore) {
+  const int blocks = chore.items == independent_items_ ? chore.items : 1;
+  if (chores_.count == ChoreList::kCapacity || blocks != chores_.blocks) launch_chores();
+  if (blocks > 1) chore.items = 1;
+  chores_.blocks = blocks;
   chores_.chores[chores_.count++] = chore;
 }
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <mutex>
 
+#include <vector>
 #include "backend/backend.hpp"
 #include "backend/cuda/chore.hpp"
 
@@ -65,7 +66,14 @@ class Context {
   std::size_t release_idle_memory();
   void* allocate(std::size_t bytes);
   void release(void* memory, std::size_t bytes) noexcept;
-  void hold_back(const Chore& chore);
+  void hold_cache(const std::shared_ptr<const void>& cache, std::size_t bytes) {
+    caches_.push_back({cache, bytes});
+  }
+  void drop_cache(const void* cache);
+  void item_by_item(Size items, const std::function<void()>& work);
+  // The part of a chore's result that one block would compute: all of it, or an item within item_by_item().
+  View block_share(const View& out) const { return out.batch == independent_items_ ? out.item(0) : out; }
+  void hold_back(Chore chore);
   void wait();
   // Each of these three first launches the chores, so that what the caller queues comes after them.
   cudaStream_t stream();
@@ -93,6 +101,12 @@ class Context {
   cusolverDnContext* solver_ = nullptr;
   void* host_workspace_ = nullptr;
   std::size_t host_workspace_bytes_ = 0;
+  struct Cache {
+    std::shared_ptr<const void> memory;
+    std::size_t bytes;
+  };
+  std::vector<Cache> caches_;
+  Size independent_items_ = 1;
   ChoreList chores_;
   // Chores may be any caller's, so once some have failed to launch, no later result can be trusted.
   cudaError_t lost_chores_ = cudaSuccess;

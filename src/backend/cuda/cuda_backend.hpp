@@ -27,6 +27,17 @@ class CudaBackend final : public Backend {
     }
   }
 
+  void hold_cache(const std::shared_ptr<const void>& cache, std::size_t bytes) override {
+    locked(&Context::hold_cache, cache, bytes);
+  }
+  void drop_cache(const void* cache) noexcept override {
+    try {
+      locked(&Context::drop_cache, cache);
+    } catch (const std::exception&) {
+      // As in release().
+    }
+  }
+
   void upload(const View& host, const View& device) override {
     const Context::Lock lock(context_);
     staging_.upload(host, device);
@@ -82,6 +93,9 @@ class CudaBackend final : public Backend {
 
   void for_each(Size count, const std::function<void(Size)>& job) override {
     for (Size index = 0; index < count; ++index) job(index);
+  }
+  void item_by_item(Size items, const std::function<void()>& work) override {
+    locked(&Context::item_by_item, items, work);
   }
   void with_stream(const std::function<void(void*)>& launch) override {
     const Context::Lock lock(context_);

@@ -40,7 +40,7 @@ void gemm(Context& context, double alpha, const View& a, const View& b, double b
   if (c.transposed) return gemm(context, alpha, b.t(), a.t(), beta, c.t());
   const Size inner = a.logical_cols();
   if (inner == 0) return combine(context, 0, {}, {}, beta, c);
-  if (Chore::suits(c, inner)) {
+  if (Chore::suits(context.block_share(c), inner)) {
     const Chore chore(alpha, logical_block(a, 0, 0, c.rows, 1), logical_block(b, 0, 0, 1, c.cols), beta, c);
     return context.hold_back(chore.summed(inner, Operand(a).col_step, Operand(b).row_step));
   }

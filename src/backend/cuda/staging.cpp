@@ -105,15 +105,19 @@ void Staging::download(std::span<const Transfer> transfers) {
   used_ = kBytes;
   arriving_.clear();
   Size filled = 0;
-  for (const Transfer& transfer : transfers) {
-    for_each_piece(transfer.device, transfer.host, [&](const View& from, const View& to) {
-      if (filled + staged_bytes(from) > kBytes) {
-        deliver();
-        filled = 0;
-      }
-      arriving_.push_back({reserve(from, filled), to});
-      queue_copy(from, arriving_.back().device);
-    });
+  const auto queue = [&](const View& from, const View& to) {
+    if (filled + staged_bytes(from) > kBytes) {
+      deliver();
+      filled = 0;
+    }
+    arriving_.push_back({reserve(from, filled), to});
+    queue_copy(from, arriving_.back().device);
+  };
+  // The small ones go first, so that they join the chores that are waiting.
+  for (const bool takes_small : {true, false}) {
+    for (const Transfer& transfer : transfers) {
+      if (Chore::suits(transfer.device) == takes_small) for_each_piece(transfer.device, transfer.host, queue);
+    }
   }
   deliver();
   used_ = 0;

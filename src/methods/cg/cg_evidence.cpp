@@ -4,7 +4,6 @@
 #include "backend/matrices.hpp"
 #include "krig/errors.hpp"
 #include "methods/cg/cg_trend.hpp"
-#include "methods/table.hpp"
 
 namespace krig::detail {
 namespace {
@@ -30,7 +29,7 @@ class CgEvidence : public EvidenceFunction {
   }
 
   // The estimated gradient is not the slope of the estimated value, and a line search needs the two to agree.
-  // So wherever the value's noise allows, L-BFGS-B is told the integral of the gradient from the best point.
+  // So wherever the value's noise allows, L-BFGS-B is given the integral of the gradient from the best point.
   Minimum minimise(const Differentiable& function, const Vector& start, const Vector& lower,
                    const Vector& upper, const MinimiserSettings& settings) override {
     // The function is a loss for each row.
@@ -42,22 +41,23 @@ class CgEvidence : public EvidenceFunction {
     struct {
       Vector point, gradient;
       double estimate = std::numeric_limits<double>::infinity();
-      double told = 0;
+      double smoothed = 0;
     } best;
     for (Vector gradient = Vector::Zero(start.size()); !search.done();) {
       const Vector point = search.point();
       const bool is_first = best.point.size() == 0;
       const double estimate = rows * value_or_infinity(function, point, gradient);
       gradient *= rows;
-      double told = std::isfinite(estimate) ? best.told : estimate;
+      double smoothed = std::isfinite(estimate) ? best.smoothed : estimate;
       if (!is_first && std::isfinite(estimate)) {
         const double change = estimate - best.estimate;
         const double integral = 0.5 * (gradient + best.gradient).dot(point - best.point);
         const double slack = 4 * error_ * std::min(1.0, (point - best.point).norm()) + 0.05;
-        told += std::clamp(integral, change - slack, change + slack);
+        smoothed += std::clamp(integral, change - slack, change + slack);
       }
-      if (std::isfinite(told) && (is_first || told < best.told)) best = {point, gradient, estimate, told};
-      search.tell(told, gradient);
+      if (std::isfinite(smoothed) && (is_first || smoothed < best.smoothed))
+        best = {point, gradient, estimate, smoothed};
+      search.tell(smoothed, gradient);
     }
     Minimum result = search.result();
     result.value = best.estimate / rows;
@@ -106,11 +106,11 @@ class CgEvidence : public EvidenceFunction {
     const DeviceMatrix b = cg.right_sides(trend->residual, scale, normal_);
     const DeviceMatrix left(backend_, Real::f64, b.rows, b.cols + solved_basis_.cols());
     const Size warm = alpha_.cols;
-    backend_.combine(1 / scale, alpha_, {}, 0, left.col_range(0, warm));
+    copy_scaled(backend_, 1 / scale, alpha_, left.col_range(0, warm));
     const auto goal = [&](Size j, const CgState& state) {
-      if (j > 0) return system.probe_miss(state);
-      return miss_ratio(state.preconditioned,
-                        std::max(std::min(0.01 / scale / scale, 1e-6 * state.energy), 1e-12 * state.energy));
+      if (j > 0) return CgSolver::probe_error_ratio(state);
+      return error_ratio(state.preconditioned,
+                         std::max(std::min(0.01 / scale / scale, 1e-6 * state.energy), 1e-12 * state.energy));
     };
     const CgResult result = system.solve(b, left.col_range(0, b.cols),
                                          {.goal = goal,
@@ -123,7 +123,7 @@ class CgEvidence : public EvidenceFunction {
     error_ = evidence.error;
 
     // left = [α, A⁻¹z, Q] and right = ½[α, −P⁻¹z / probes, Q], with each probe scaled to its expected length.
-    backend_.combine(scale, left.col_range(0, 1), {}, 0, left.col_range(0, 1));
+    rescale(backend_, scale, left.col_range(0, 1));
     alpha_ = cloned(backend_, left.col_range(0, 1));
     if (left.cols > b.cols) {
       copy(backend_, rows.share_of(trend->on_device(problem_).directions),
@@ -144,7 +144,7 @@ class CgEvidence : public EvidenceFunction {
                                {.u = left, .v = rows.gather(right, storage)}, Pairs::all, sums);
     rows.sum(sums);
     out.by_kernel = parameter_gradient(kernel, sums);
-    backend_.combine(1, left, right, 0, right);
+    multiply_elementwise(backend_, left, right, right);
     out.by_noise =
         rows.gather_to_host(product(backend_, right, filled(backend_, Real::f64, right.cols, 1, 1)));
     out.by_mean = rows.gather_to_host(alpha_);

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "backend/placement.hpp"
+#include "backend/tuning.hpp"
 #include "inference/whitened/trend.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 
@@ -10,6 +12,15 @@ namespace {
 
 DeviceMatrix wide_features(const Problem& problem, const MatrixRef& x) {
   return problem.kernel().embed(view_of(x), Real::f64);
+}
+
+// On a card with weak float64, unless float64 was asked for. The checks of a solve are float64 either way, so
+// its tolerances hold.
+bool prefers_float32_products(const Problem& problem) {
+  const LoweredKernel& kernel = problem.kernel().lowered();
+  return problem.real() == Real::f64 && problem.options.precision == Precision::automatic &&
+         CostModel::for_planning(problem.backend(), {}).has_weak_float64() &&
+         why_not_float32(kernel, kernel.feature_range(view_of(problem.x))).empty();
 }
 
 // An FNV-1a hash over whole numbers, cut to what a double holds.
@@ -35,8 +46,10 @@ void require_same(const RowSplit& rows, const char* what, double value, double t
 CgProblem::CgProblem(const Problem& problem, double jitter)
     : problem_(problem),
       widened_(problem.real() == Real::f32 ? wide_features(problem, problem.x) : DeviceMatrix()),
+      narrowed_(prefers_float32_products(problem) ? problem.kernel().embed(view_of(problem.x), Real::f32)
+                                                  : DeviceMatrix()),
       features_(problem.real() == Real::f32 ? widened_ : problem.features),
-      system_(problem.kernel(), features_, problem.real() == Real::f32 ? View(problem.features) : View{},
+      system_(problem.kernel(), features_, problem.real() == Real::f32 ? problem.features : narrowed_,
               problem.noise.array() + jitter, problem.options.iterative, problem.options.seed) {}
 
 DeviceMatrix CgProblem::embed(const MatrixRef& x) const { return wide_features(problem_, x); }
@@ -60,7 +73,7 @@ DeviceMatrix CgProblem::right_sides(const Vector& residual, double scale, const 
 }
 
 Estimate CgProblem::log_evidence(const CgResult& result, double scale, double trend_share) const {
-  const Estimate determinant = system_.log_determinant(result);
+  const Estimate determinant = system_.log_determinant_from(result);
   const CgState& targets = result.columns[0].state;
   return {gaussian_log_evidence(scale * (scale * targets.energy), determinant.value, problem_.rows()) +
               trend_share,
@@ -68,7 +81,7 @@ Estimate CgProblem::log_evidence(const CgResult& result, double scale, double tr
 }
 
 void CgProblem::solve_for_points(const MatrixRef& x,
-                                 const std::function<double(const CgState&, double)>& miss,
+                                 const std::function<double(const CgState&, double)>& excess,
                                  const std::function<void(Size, const View&, const Vector&)>& use) const {
   const double trace = system_.prior().sum();
   const double rounding = std::pow(32 * epsilon_of(Real::f64), 2);
@@ -79,8 +92,8 @@ void CgProblem::solve_for_points(const MatrixRef& x,
     rows().agree(span_of(variances));
     // A residual of the size of the product's rounding is as small as Cholesky's would be.
     const auto goal = [&](Size j, const CgState& state) {
-      return std::min(miss(state, variances(j) - state.energy - state.error),
-                      miss_ratio(state.squared, rounding * trace * variances(j)));
+      return std::min(excess(state, variances(j) - state.energy - state.error),
+                      error_ratio(state.squared, rounding * trace * variances(j)));
     };
     const DeviceMatrix weights(backend(), Real::f64, rows().count(), points.rows);
     const CgResult result = system_.solve(cross(points), weights, {goal});
@@ -94,7 +107,7 @@ void CgProblem::solve_for_points(const MatrixRef& x,
 Vector CgProblem::variances(const MatrixRef& x, double tolerance) const {
   Vector result(x.rows());
   solve_for_points(
-      x, [&](const CgState& state, double least) { return miss_ratio(state.error, tolerance * least); },
+      x, [&](const CgState& state, double least) { return error_ratio(state.error, tolerance * least); },
       [&](Size first, const View&, const Vector& variances) {
         result.segment(first, variances.size()) = variances;
       });
@@ -109,7 +122,7 @@ DeviceMatrix CgProblem::weights_of(const MatrixRef& x) const {
   solve_for_points(
       x,
       [&](const CgState& state, double least) {
-        return miss_ratio(state.by_noise, tolerance * tolerance * least);
+        return error_ratio(state.by_noise, tolerance * tolerance * least);
       },
       [&](Size first, const View& weights, const Vector&) {
         DeviceMatrix storage;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "model/problem.hpp"
+#include "core/checks.hpp"
+#include "inference/objective.hpp"
 #include "solvers/cg/kernel_system.hpp"
 
 namespace krig::detail {
@@ -34,13 +35,14 @@ class CgProblem {
   DeviceMatrix weights_of(const MatrixRef& x) const;
 
  private:
-  // Solves for K(X, x) a block at a time, until miss(state, a lower bound on the variance) is at most 1.
+  // Solves for K(X, x) a block at a time, until excess(state, a lower bound on the variance) is at most 1.
   void solve_for_points(
-      const MatrixRef& x, const std::function<double(const CgState&, double)>& miss,
+      const MatrixRef& x, const std::function<double(const CgState&, double)>& excess,
       const std::function<void(Size first, const View& weights, const Vector& variances)>& use) const;
 
   const Problem& problem_;
-  DeviceMatrix widened_;  // Empty if the problem's own features are float64
+  DeviceMatrix widened_;   // Empty if the problem's own features are float64
+  DeviceMatrix narrowed_;  // Empty unless they are, and products are to be float32 even so
   View features_;
   KernelSystem system_;
 };
@@ -57,6 +59,9 @@ double mean_prior_variance(const Problem& problem);
 double cg_jitter(const Problem& problem);
 // The root mean square of the residual, or 1 if that is 0: the unit that solves work in.
 double residual_scale(const Problem& problem);
+// The marginal likelihood, estimated from random probes.
+EvidencePtr cg_evidence(const Problem& problem);
+
 // Throws InvalidArgument unless every process has this problem.
 void check_same_problem(const Problem& problem);
 

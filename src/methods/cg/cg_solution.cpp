@@ -32,7 +32,7 @@ class MeanGoal {
   }
 
   double mean_error(const CgState& state) const { return factor_ * std::sqrt(state.error); }
-  double miss(const CgState& state) const {
+  double excess(const CgState& state) const {
     return std::pow(shortfall(mean_error(state), std::sqrt(state.squared / static_cast<double>(rows_))), 2);
   }
   double shortfall(double mean_error, double residual) const {
@@ -92,13 +92,15 @@ CgSolution solve_targets(const CgProblem& cg, const CgSolution* earlier, Summary
   Vector start = Vector::Zero(cg.rows().total());
   if (earlier != nullptr) start.head(earlier->alpha.size()) = earlier->alpha / goal.scale;
   cg.backend().upload(cg.rows().share_of(view_of(start)), x.col_range(0, 1));
-  const CgResult result = system.solve(
-      b, x,
-      {.goal = [&](Size j,
-                   const CgState& state) { return j == 0 ? goal.miss(state) : system.probe_miss(state); },
-       .warm_columns = earlier != nullptr ? 1 : 0,
-       .lanczos_columns = b.cols - 1,
-       .progress = progress});
+  const CgResult result =
+      system.solve(b, x,
+                   {.goal =
+                        [&](Size j, const CgState& state) {
+                          return j == 0 ? goal.excess(state) : CgSolver::probe_error_ratio(state);
+                        },
+                    .warm_columns = earlier != nullptr ? 1 : 0,
+                    .lanczos_columns = b.cols - 1,
+                    .progress = progress});
 
   const CgState& state = result.columns[0].state;
   CgSolution solution{std::move(trend),
@@ -115,7 +117,7 @@ CgSolution solve_targets(const CgProblem& cg, const CgSolution* earlier, Summary
   const double least_noise = cg.problem().noise.minCoeff() + summary.jitter;
   const bool is_exact = !result.hit_limit && goal.scale * std::sqrt(state.error * least_noise) <=
                                                  rounding_residual(cg, solution.alpha);
-  const std::string what = result.columns[0].miss > 1 ? "the mean" : "the log likelihood";
+  const std::string what = result.columns[0].excess > 1 ? "the mean" : "the log likelihood";
   if (!is_exact && !system.options().allow_unconverged) result.require(what);
   warn_unconverged(result.failure(what), solution.summary.mean_error, summary);
   return solution;
@@ -216,7 +218,9 @@ Estimate estimate_evidence(const CgProblem& cg, const CgSolution& solution) {
   const DeviceMatrix b = cg.right_sides(solution.trend.residual, scale, cg.system().draw_probes());
   const DeviceMatrix x(cg.backend(), Real::f64, b.rows, b.cols);
   cg.backend().upload(cg.rows().share_of(view_of(Vector(solution.alpha / scale))), x.col_range(0, 1));
-  const auto goal = [&](Size j, const CgState& state) { return j == 0 ? 0 : cg.system().probe_miss(state); };
+  const auto goal = [&](Size j, const CgState& state) {
+    return j == 0 ? 0 : CgSolver::probe_error_ratio(state);
+  };
   const CgResult result =
       cg.system().solve(b, x, {.goal = goal, .warm_columns = 1, .lanczos_columns = b.cols - 1});
   result.require("the log likelihood");

@@ -33,7 +33,7 @@ double refine(const CgProblem& cg, Matrix& solved, bool is_warm, double toleranc
   const DeviceMatrix basis = whitened_basis(problem, trend);
   const double allowed = tolerance * tolerance / static_cast<double>(basis.cols);
   const auto goal = [&](Size, const CgState& state) {
-    return miss_ratio(state.by_noise, allowed * state.energy);
+    return error_ratio(state.by_noise, allowed * state.energy);
   };
   double squared_error = 0;
   shortfall = {};
@@ -45,7 +45,7 @@ double refine(const CgProblem& cg, Matrix& solved, bool is_warm, double toleranc
         {.goal = goal, .warm_columns = is_warm ? count : 0, .progress = borrowed(problem.options.progress)});
     DeviceMatrix storage;
     copy(cg.backend(), cg.rows().gather(x, storage), trend.directions.col_range(first, count));
-    for (const CgColumn& column : result.columns) squared_error += allowed * column.miss;
+    for (const CgColumn& column : result.columns) squared_error += allowed * column.excess;
     if (!result.converged() && !shortfall.hit_limit) shortfall = std::move(result);
   }
   // U = Q Rᵀ

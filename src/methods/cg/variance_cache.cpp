@@ -72,8 +72,8 @@ class ConjugateBasis {
         sizes.unaryExpr([](double size) { return size > 1e-290 ? 1 / std::sqrt(size) : 0.0; });
     const DeviceMatrix scale = uploaded(backend_, Real::f64, view_of(scales));
     DeviceMatrix gram = inner(directions, image);
-    backend_.combine(1, gram, scale, 0, gram);
-    backend_.combine(1, gram, scale.t(), 0, gram);
+    multiply_elementwise(backend_, gram, scale, gram);
+    multiply_elementwise(backend_, gram, scale.t(), gram);
     Spectrum spectrum = decompose_symmetric(backend_, std::move(gram));
     cg_.rows().agree(span_of(spectrum.values));
     const Size kept = spectrum.count_above(std::max(1e-12, 1e-9 * spectrum.largest()));
@@ -114,8 +114,8 @@ VarianceCache::VarianceCache(const CgProblem& cg, double tolerance, const Progre
   const auto measure = [&] {
     error_ = 0;
     for (Index j = 0; j < cached.size(); ++j) {
-      error_ = std::max(error_, miss_ratio(std::max(std::abs(cached(j) - least(j)) - rounding(j), 0.0),
-                                           std::max(least(j), rounding(j))));
+      error_ = std::max(error_, error_ratio(std::max(std::abs(cached(j) - least(j)) - rounding(j), 0.0),
+                                            std::max(least(j), rounding(j))));
     }
   };
 

@@ -1,9 +1,10 @@
 // The marginal likelihood and the leave-one-out objective, by Cholesky. With a trend, K⁻¹ stands for
 // K⁻¹ − U Uᵀ, where U = L⁻ᵀQ.
 
+#include "core/checks.hpp"
 #include "inference/whitened/trend.hpp"
+#include "krig/errors.hpp"
 #include "methods/cholesky/dense_step.hpp"
-#include "methods/table.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -93,7 +94,7 @@ class LeaveOneOut : public DenseEvidence {
     out.value = gaussian_log_evidence(alpha.dot(errors), -a.array().log().sum(), n);
 
     const DeviceMatrix b = product(backend_, inverse, uploaded(backend_, real, view_of(errors)));
-    backend_.combine(1, inverse, uploaded(backend_, real, view_of(root_c)), 0, inverse);
+    multiply_elementwise(backend_, inverse, uploaded(backend_, real, view_of(root_c)), inverse);
     const View weights = step_.matrix();
     backend_.gemm(-1, inverse.t(), inverse, 0, weights);
     backend_.gemm(1, b, solved_.col_range(0, 1).t(), 1, weights);

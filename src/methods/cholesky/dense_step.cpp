@@ -1,5 +1,7 @@
 #include "methods/cholesky/dense_step.hpp"
 
+#include "backend/tuning.hpp"
+#include "core/checks.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -7,7 +9,7 @@ namespace {
 
 // On the CPU each panel of the inverse is a job with sums of its own, unless it is tiny or they are many.
 Size lanes_for(const Problem& problem, const View& matrix) {
-  if (problem.backend().device().kind() == Device::Kind::cuda || matrix.rows <= 160) return 1;
+  if (!tuning_of(problem.backend()).runs_jobs_side_by_side || matrix.rows <= 160) return 1;
   return std::clamp<Size>((Size{1} << 20) / std::max<Size>(problem.kernel().lowered().sum_count(), 1), 1,
                           ceil_div(matrix.rows, inverse_panel_width(problem.backend(), matrix)));
 }
@@ -26,7 +28,7 @@ void DenseStep::factorise(const MatrixRef& noise, double jitter) {
   set(backend_, sums_, 0);
   KernelOperator(problem_.kernel(), problem_.features, uploaded(backend_, matrix_.real, view_of(noise)))
       .fill_lower(matrix_);
-  if (jitter > 0) backend_.combine(jitter, {}, {}, 1, matrix_.diagonal());
+  if (jitter > 0) add_to_diagonal(backend_, jitter, matrix_);
   queue_cholesky(backend_, matrix_, report_);
 }
 
@@ -47,9 +49,9 @@ DeviceMatrix DenseStep::inverse_diagonal() const {
 
 Factorisation DenseStep::finish(Vector* by_kernel, std::initializer_list<Transfer> others) {
   Factorisation result;
-  std::array<Transfer, 5> transfers{{{report_, result.host()}, {sums_, view_of(host_sums_)}}};
-  std::ranges::copy(others, transfers.begin() + 2);
-  backend_.download(std::span(transfers).first(2 + others.size()));
+  transfers_ = {{report_, result.host()}, {sums_, view_of(host_sums_)}};
+  transfers_.insert(transfers_.end(), others);
+  backend_.download(transfers_);
   if (by_kernel != nullptr) {
     const LoweredKernel& kernel = problem_.kernel().lowered();
     by_kernel->resize(kernel.parameter_count());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "inference/whitened/inference.hpp"
+#include "inference/objective.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 
 namespace krig::detail {
@@ -27,7 +27,7 @@ class DenseStep {
   // The diagonal of WᵀW (n × 1, float64).
   DeviceMatrix inverse_diagonal() const;
 
-  // Downloads the report, the contraction as `by_kernel` if that is not null, and up to three other results.
+  // Downloads the report, the contraction as `by_kernel` if that is not null, and any other results.
   Factorisation finish(Vector* by_kernel, std::initializer_list<Transfer> others = {});
 
  private:
@@ -37,6 +37,11 @@ class DenseStep {
   DeviceMatrix report_;
   DeviceMatrix sums_;
   Matrix host_sums_;
+  std::vector<Transfer> transfers_;  // Kept, so that a step allocates nothing
 };
+
+// The objectives that are made of those steps.
+EvidencePtr cholesky_evidence(const Problem& problem);
+EvidencePtr leave_one_out_evidence(const Problem& problem);
 
 }  // namespace krig::detail

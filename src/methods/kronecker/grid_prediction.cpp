@@ -43,7 +43,7 @@ class GridProbe {
     for (std::size_t axis = 0; axis < columns_.size(); ++axis) {
       DeviceMatrix& columns = columns_[axis];
       columns = product(backend, spectrum.basis(axis).t(), columns);
-      backend.combine(1, columns, columns, 0, columns);
+      multiply_elementwise(backend, columns, columns, columns);
     }
   }
 

@@ -44,7 +44,7 @@ DeviceMatrix GridSystem::line_features(std::size_t axis, const MatrixRef& x,
 
 DeviceMatrix GridSystem::factor(std::size_t axis, const View& features) const {
   DeviceMatrix result = problem_.kernel().matrix(features_[axis], features);
-  if (axis > 0) backend_.combine(scale_of(axis), result, {}, 0, result);
+  if (axis > 0) rescale(backend_, scale_of(axis), result);
   return result;
 }
 
@@ -100,16 +100,16 @@ DeviceMatrix GridSystem::factor_weights(std::size_t axis) const {
   const DeviceMatrix others = uploaded(backend_, Real::f64, view_of(outer_product(values)));
 
   const DeviceMatrix coefficients = cloned(backend_, whitened_);
-  backend_.combine(1, coefficients, spectrum.inverse_roots(), 0, coefficients);
+  multiply_elementwise(backend_, coefficients, spectrum.inverse_roots(), coefficients);
   const DeviceMatrix left = product(backend_, basis, unfold(coefficients));
-  backend_.combine(1, coefficients, others, 0, coefficients);
+  multiply_elementwise(backend_, coefficients, others, coefficients);
   DeviceMatrix weights = product(backend_, left, product(backend_, basis, unfold(coefficients)).t());
 
-  backend_.combine(1, others, spectrum.inverse_values(), 0, others);
+  multiply_elementwise(backend_, others, spectrum.inverse_values(), others);
   const DeviceMatrix traces =
       product(backend_, unfold(others), filled(backend_, Real::f64, others.rows / basis.rows, 1, 1));
   const DeviceMatrix scaled(backend_, Real::f64, basis.rows, basis.cols);
-  backend_.combine(1, basis, traces.t(), 0, scaled);
+  multiply_elementwise(backend_, basis, traces.t(), scaled);
   backend_.gemm(-1, scaled, basis.t(), 1, weights);
   return weights;
 }

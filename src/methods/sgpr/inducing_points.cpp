@@ -1,11 +1,14 @@
 // Seeds inducing points as k-means++ does, with 1 − |correlation| as the squared distance. So they spread
 // over the data in the kernel's own geometry, follow its density, and never repeat.
 
+#include "methods/sgpr/inducing_points.hpp"
+#include <fmt/core.h>
 #include "backend/matrices.hpp"
 #include "backend/placement.hpp"
 #include "backend/select.hpp"
+#include "core/checks.hpp"
 #include "core/random.hpp"
-#include "methods/table.hpp"
+#include "model/data_scales.hpp"
 
 namespace krig::detail {
 namespace {
@@ -22,6 +25,26 @@ Index draw_row(const Vector& weights, Random& random) {
 }
 
 }  // namespace
+
+Parameters InducingPoints::named() const {
+  Parameters result;
+  for (Index i = 0; i < size(); ++i)
+    result.push_back({fmt::format("inducing[{}][{}]", i % points_.rows(), i / points_.rows()), points_(i)});
+  return result;
+}
+
+std::vector<Axis> InducingPoints::axes(const AxisScales& scales) const {
+  std::vector<Axis> result;
+  for (Index i = 0; i < size(); ++i) {
+    const Index column = i / points_.rows();
+    Axis& axis =
+        result.emplace_back(Axis{.is_log = false, .origin = points_(i), .scale = scales.data.spread(column)});
+    // Each point bears on one row in r, so this step curves the objective about as much as the others do.
+    axis.unit = 0.5 * std::sqrt(static_cast<double>(points_.rows()));
+    if (!scales.model.layout().is_continuous(column)) axis.box = {0, 0};
+  }
+  return result;
+}
 
 Matrix choose_inducing_points(const Kernel& kernel, const MatrixRef& x, Index count, const Options& options) {
   constexpr double kSamePoint = 1e-14;

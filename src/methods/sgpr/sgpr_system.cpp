@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include "backend/matrices.hpp"
+#include "backend/tuning.hpp"
+#include "core/checks.hpp"
 #include "inference/whitened/trend.hpp"
+#include "krig/errors.hpp"
+#include "methods/sgpr/inducing_points.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -17,7 +21,7 @@ constexpr double kLargestNugget = 1e-3;
 // The lower triangle of out += v vᵀ, by bands of columns that reach a little above it.
 void add_gram(Backend& backend, const View& v, const View& out) {
   const Size r = v.rows;
-  const Size least = backend.device().kind() == Device::Kind::cuda ? 1024 : 96;
+  const Size least = tuning_of(backend).least_gram_band;
   const Size band = std::max(least, round_up(r / 8, 16));
   for (Size first = 0; first < r; first += band) {
     const Size width = std::min(band, r - first);
@@ -57,7 +61,7 @@ SgprSystem::SgprSystem(const Problem& problem, double jitter, const ProgressCall
       backend_(problem.backend()),
       jitter_(jitter),
       nugget_(usual_nugget(problem.real())),
-      features_(kernel_.embed(view_of(problem.model.inducing))),
+      features_(kernel_.embed(view_of(InducingPoints::of(problem.model)))),
       factor_(backend_, Real::f64, features_.rows, features_.rows),
       gram_(filled(backend_, Real::f64, features_.rows, features_.rows, 0)),
       projected_(filled(backend_, Real::f64, features_.rows, 1, 0)) {
@@ -105,7 +109,7 @@ bool SgprSystem::factorise_inducing() {
 template <class F>
 void SgprSystem::for_each_chunk(Size first_row, F&& use) const {
   const Real real = problem_.real();
-  const Size entries = Size{1} << (backend_.device().kind() == Device::Kind::cuda ? 25 : 20);
+  const Size entries = tuning_of(backend_).sgpr_chunk_entries;
   const Size width = std::clamp<Size>(entries / features_.rows / 64 * 64, 512, 65536);
   const Converted factor(backend_, real, factor_);
   for (Size first = first_row; first < problem_.rows(); first += width) {
@@ -117,7 +121,7 @@ void SgprSystem::for_each_chunk(Size first_row, F&& use) const {
     chunk.prior = DeviceMatrix(backend_, real, count);
     kernel_.diagonal(chunk.features, chunk.prior);
     chunk.cross = kernel_.matrix(features_, chunk.features);
-    backend_.combine(1, chunk.cross, chunk.device_scales.t(), 0, chunk.cross);
+    multiply_elementwise(backend_, chunk.cross, chunk.device_scales.t(), chunk.cross);
     chunk.v = cloned(backend_, chunk.cross);
     backend_.solve_triangular(factor, chunk.v);
     use(chunk);
@@ -131,7 +135,7 @@ void SgprSystem::add_rows(Size first_row, const ProgressCallback& progress) {
         projected_);
     // Row by row, since the two traces nearly cancel.
     const DeviceMatrix unexplained = squared(backend_, chunk.device_scales);
-    backend_.combine(1, unexplained, chunk.prior, 0, unexplained);
+    multiply_elementwise(backend_, unexplained, chunk.prior, unexplained);
     backend_.column_dots(-1, chunk.v, chunk.v, 1, unexplained);
     row_terms_ += downloaded(backend_, unexplained).sum() + chunk.targets.squaredNorm() -
                   2 * chunk.scales.array().log().sum();
@@ -143,7 +147,7 @@ void SgprSystem::add_rows(Size first_row, const ProgressCallback& progress) {
 
 void SgprSystem::solve() {
   inner_inverse_root_ = cloned(backend_, gram_);
-  backend_.combine(1, {}, {}, 1, inner_inverse_root_.diagonal());
+  add_to_diagonal(backend_, 1, inner_inverse_root_);
   const DeviceMatrix report(backend_, Real::f64, kReportRows);
   queue_cholesky(backend_, inner_inverse_root_, report);
   z_ = cloned(backend_, projected_);
@@ -174,7 +178,7 @@ void SgprSystem::add_inducing_gradient(const View& explained, const View& sums,
   backend_.solve_triangular(factor_.t(), weights);
   weights = cloned(backend_, weights.t());
   backend_.solve_triangular(factor_.t(), weights);
-  backend_.combine(1 + nugget_, weights.diagonal(), {}, 0, weights.diagonal());
+  rescale(backend_, 1 + nugget_, weights.diagonal());
   const Converted features(backend_, Real::f64, features_);
   KernelOperator(kernel_, features).contract({weights}, sums);
   kernel_.contract_points(features, features, {weights, 2}, by_features);
@@ -205,13 +209,13 @@ void SgprSystem::gradient(Evidence& out) const {
     // (k(x_i, x_i) − its explained part) / D_i
     const DeviceMatrix variances = squared(backend_, chunk.device_scales);
     const DeviceMatrix by_prior(backend_, real, chunk.count);
-    backend_.combine(-0.5, variances, {}, 0, by_prior);
-    backend_.combine(1, variances, chunk.prior, 0, variances);
+    copy_scaled(backend_, -0.5, variances, by_prior);
+    multiply_elementwise(backend_, variances, chunk.prior, variances);
     backend_.column_dots(-1, chunk.cross, by_cross, 1, variances);
 
     backend_.gemm(1, alpha, errors.t(), 1, by_cross);
     const DeviceMatrix weights(backend_, real, chunk.count, r);
-    backend_.combine(1, by_cross.t(), chunk.device_scales, 0, weights);
+    multiply_elementwise(backend_, by_cross.t(), chunk.device_scales, weights);
     kernel_.contract_parameters(chunk.features, features_, {weights}, Pairs::all, sums);
     kernel_.contract_points(chunk.features, features_, {weights}, by_features);
     kernel_.contract_diagonal(chunk.features, by_prior, sums);
@@ -224,12 +228,12 @@ void SgprSystem::gradient(Evidence& out) const {
   });
 
   out.by_kernel = parameter_gradient(kernel_, sums);
-  const Matrix& inducing = problem_.model.inducing;
-  out.by_inducing.setZero(r, inducing.cols());
+  const Matrix& inducing = InducingPoints::of(problem_.model);
+  out.by_method.setZero(r, inducing.cols());
   kernel_.lowered().pull_back(view_of(inducing), view_of(downloaded(backend_, by_features)),
-                              view_of(out.by_inducing));
+                              view_of(out.by_method));
   for (Index column = 0; column < inducing.cols(); ++column) {
-    if (!problem_.model.layout().is_continuous(column)) out.by_inducing.col(column).setZero();
+    if (!problem_.model.layout().is_continuous(column)) out.by_method.col(column).setZero();
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "inference/whitened/inference.hpp"
+#include "model/problem.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 
 namespace krig::detail {

@@ -6,6 +6,7 @@
 
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
+#include "model/data_scales.hpp"
 
 namespace krig::detail {
 
@@ -36,40 +37,59 @@ ObservationModel::Bumps ObservationModel::bumps(Index column, double x) const {
 }
 
 ObservationModel::ObservationModel(const Likelihood& likelihood, InputLayout layout)
-    : given_(likelihood), layout_(std::move(layout)), values_(likelihood.noise().numbers()) {
+    : given_(likelihood),
+      family_(&family_of(likelihood)),
+      layout_(std::move(layout)),
+      values_(likelihood.noise().numbers()) {
   if (likelihood.noise().is_list() && noise_count() != layout_.groups()) {
     throw InvalidArgument(
         fmt::format("noise has {} numbers, but the kernel has {} output(s); for a variance on each row use "
                     "GaussianLikelihood::per_row",
                     noise_count(), layout_.groups()));
   }
-  for (const double degrees : likelihood.degrees_of_freedom().numbers()) values_.push_back(degrees);
-  if (!varies_with_x()) return;
-  const Matrix& weights = likelihood.noise_shape().weights;
-  check_shape("the noise shape's weights", weights, kNoiseBumps, layout_.columns());
-  values_.insert(values_.end(), weights.data(), weights.data() + weights.size());
+  if (varies_with_x())
+    check_shape("the noise shape's weights", likelihood.noise_shape().weights, kNoiseBumps,
+                layout_.columns());
+  const Value own = family_->own_value(likelihood);
+  std::ranges::copy(own.numbers(), std::back_inserter(values_));
 }
 
-Parameters ObservationModel::named_parameters() const {
+Parameters ObservationModel::named() const {
   const Likelihood now = likelihood();
   Parameters result;
   append_parameters("noise", now.noise(), result);
-  append_parameters("degrees_of_freedom", now.degrees_of_freedom(), result);
-  if (varies_with_x())
-    append_parameters("noise_shape", std::vector(values_.begin() + noise_count(), values_.end()), result);
+  append_parameters(std::string(family_->own_name()), family_->own_value(now), result);
+  return result;
+}
+
+std::vector<Axis> ObservationModel::axes(const AxisScales& scales) const {
+  const Vector& variances = scales.data.variance;
+  // As a share of the targets' variance, the least noise with which K still factorises.
+  const double least = scales.model.real() == Real::f64 ? 1e-8 : 1e-5;
+  const bool is_shared = noise_count() < variances.size();
+  std::vector<Axis> result;
+  for (Size k = 0; k < noise_count(); ++k) {
+    const double variance = is_shared ? variances.mean() : variances(k);
+    result.push_back({.scale = variance,
+                      .box = log_box(least * (is_shared ? variances.minCoeff() / variance : 1),
+                                     10 * scales.data.signal.maxCoeff() / variance),
+                      .prior_centre = std::log(0.01),
+                      .prior_deviation = 3});
+  }
+  result.resize(size(), family_->own_axis(layout_.columns()));
   return result;
 }
 
 Likelihood ObservationModel::likelihood() const {
   if (values_.empty() || is_per_row()) return given_;
-  const Value noise = with_numbers(given_.noise(), {values_.begin(), values_.begin() + noise_count()});
-  if (kind() == Likelihood::Kind::gaussian) return GaussianLikelihood(noise);
-  if (kind() == Likelihood::Kind::student_t) {
-    return StudentTLikelihood(noise, with_numbers(given_.degrees_of_freedom(), {values_.back()}));
-  }
-  NoiseShape shape = given_.noise_shape();
-  std::copy(values_.begin() + noise_count(), values_.end(), shape.weights.data());
-  return HeteroskedasticLikelihood(noise, std::move(shape));
+  const auto first_own = values_.begin() + noise_count();
+  return family_->with_values(given_, with_numbers(given_.noise(), {values_.begin(), first_own}),
+                              with_numbers(family_->own_value(given_), {first_own, values_.end()}));
+}
+
+RowParameters ObservationModel::row_parameters() const {
+  const double own = size() == noise_count() + 1 ? values_.back() : 0;
+  return {.own = own, .log_normaliser = family_->log_normaliser(own)};
 }
 
 Size ObservationModel::level_of(const MatrixRef& x, Index row) const {
@@ -88,7 +108,7 @@ double ObservationModel::shape_at(const MatrixRef& x, Index row) const {
 
 void ObservationModel::noise(const MatrixRef& x, Eigen::Ref<Vector> out) const {
   for (Index i = 0; i < x.rows(); ++i)
-    out(i) = values_.empty() ? 0 : values_[level_of(x, i)] * shape_at(x, i);
+    out(i) = noise_count() == 0 ? 0 : values_[level_of(x, i)] * shape_at(x, i);
 }
 
 Vector ObservationModel::noise(const MatrixRef& x) const {
@@ -97,11 +117,12 @@ Vector ObservationModel::noise(const MatrixRef& x) const {
   return result;
 }
 
-void ObservationModel::pull_back(const MatrixRef& x, const MatrixRef& by_noise,
+void ObservationModel::pull_back(const MatrixRef& x, const Evidence& evidence,
                                  std::span<double> gradient) const {
-  for (Index i = 0; i < by_noise.rows(); ++i) {
+  std::ranges::copy(span_of(evidence.by_likelihood), gradient.begin());
+  for (Index i = 0; i < evidence.by_noise.size(); ++i) {
     const Size level = level_of(x, i);
-    const double by_level = by_noise(i, 0) * shape_at(x, i);
+    const double by_level = evidence.by_noise(i) * shape_at(x, i);
     gradient[level] += by_level;
     for (Index column = 0; varies_with_x() && column < x.cols(); ++column) {
       const Bumps own = bumps(column, x(i, column));
@@ -122,19 +143,6 @@ void ObservationModel::pull_back_points(const MatrixRef& x, const MatrixRef& by_
         by_x(i, column) += by_exponent(i) * own.slope[j] * values_[weight_index(column, j)];
       }
     }
-  }
-}
-
-void check_targets(Likelihood::Kind kind, std::string_view name, const MatrixRef& y, Size rows) {
-  check_matrix(name, y, rows, 1);
-  const bool is_label = kind == Likelihood::Kind::bernoulli;
-  if (!is_label && kind != Likelihood::Kind::poisson) return;
-  for (Index i = 0; i < y.rows(); ++i) {
-    const double value = y(i, 0);
-    if (value >= 0 && value <= (is_label ? 1 : 1e12) && value == std::floor(value)) continue;
-    throw InvalidArgument(
-        fmt::format("{} is {} at row {}, but {}", name, value, i,
-                    is_label ? "a label must be 0 or 1" : "a count must be a whole number from 0 to 1e12"));
   }
 }
 

@@ -5,42 +5,41 @@
 
 #include "kernels/input_layout.hpp"
 #include "krig/likelihood.hpp"
-#include "model/likelihoods/observation.hpp"
+#include "model/likelihoods/family.hpp"
 
 namespace krig::detail {
 
 inline constexpr Index kNoiseBumps = 10;
 
 // A likelihood with every parameter given, as flat numbers: the noise (one, or one for each group), then
-// the degrees of freedom or the weights of the noise's shape. Per-row noise is data, and has one fixed
+// the family's own. Per-row noise is data, and has one fixed
 // number here: the variance of a new observation.
-class ObservationModel {
+class ObservationModel final : public ParameterBlock {
  public:
   ObservationModel(const Likelihood& likelihood, InputLayout layout);
 
   Likelihood::Kind kind() const { return given_.kind(); }
+  const LikelihoodFamily& family() const { return *family_; }
   bool is_gaussian() const { return given_.is_gaussian(); }
   bool is_per_row() const { return given_.is_per_row(); }
   bool needs_row_noise() const { return given_.needs_row_noise(); }
   Size noise_count() const { return static_cast<Size>(given_.noise().numbers().size()); }
 
-  std::span<const double> parameters() const { return values_; }
-  void set_parameters(std::span<const double> values) { std::ranges::copy(values, values_.begin()); }
-  Parameters named_parameters() const;
+  Size size() const override { return std::ssize(values_); }
+  Parameters named() const override;
+  void set(std::span<const double> values) override { std::ranges::copy(values, values_.begin()); }
+  std::vector<Axis> axes(const AxisScales& scales) const override;
+  void pull_back(const MatrixRef& x, const Evidence& evidence, std::span<double> gradient) const override;
   // With the current values.
   Likelihood likelihood() const;
 
-  // p(y | f) for a row with this noise.
-  Observation observation(double noise) const {
-    return {kind(), noise, kind() == Likelihood::Kind::student_t ? values_.back() : 0};
-  }
+  // Those of p(y | f), but for the row's noise.
+  RowParameters row_parameters() const;
 
   // out (m × 1) = the noise at x (m × d).
   void noise(const MatrixRef& x, Eigen::Ref<Vector> out) const;
   Vector noise(const MatrixRef& x) const;
-  // gradient (one for each parameter) += Σ_i by_noise_i ∂noise(x_i)/∂parameter.
-  void pull_back(const MatrixRef& x, const MatrixRef& by_noise, std::span<double> gradient) const;
-  bool varies_with_x() const { return kind() == Likelihood::Kind::heteroskedastic; }
+  bool varies_with_x() const { return given_.noise_shape().weights.size() > 0; }
   // Row i of by_x += by_noise_i ∂noise(x_i)/∂x_i.
   void pull_back_points(const MatrixRef& x, const MatrixRef& by_noise, Eigen::Ref<Matrix> by_x) const;
 
@@ -52,11 +51,9 @@ class ObservationModel {
   Size weight_index(Index column, int bump) const { return noise_count() + column * kNoiseBumps + bump; }
 
   Likelihood given_;
+  const LikelihoodFamily* family_;
   InputLayout layout_;
   std::vector<double> values_;
 };
-
-// Throws InvalidArgument unless y is rows × 1, finite, and holds labels or counts if the kind needs them.
-void check_targets(Likelihood::Kind kind, std::string_view name, const MatrixRef& y, Size rows);
 
 }  // namespace krig::detail

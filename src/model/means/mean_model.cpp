@@ -5,6 +5,7 @@
 #include "core/checks.hpp"
 #include "core/statistics.hpp"
 #include "krig/errors.hpp"
+#include "model/data_scales.hpp"
 
 namespace krig::detail {
 
@@ -85,9 +86,21 @@ double MeanModel::basis_log_scale() const {
   return sum;
 }
 
-Parameters MeanModel::named_parameters() const {
+Parameters MeanModel::named() const {
   Parameters result;
   append_parameters("mean", mean().value(), result);
+  return result;
+}
+
+std::vector<Axis> MeanModel::axes(const AxisScales& scales) const {
+  std::vector<Axis> result;
+  for (Size k = 0; k < size(); ++k) {
+    Axis& axis = result.emplace_back(
+        Axis{.is_log = false, .origin = scales.data.centre(k), .scale = std::sqrt(scales.data.variance(k))});
+    // Equal labels, or counts of 0, would send it to infinity.
+    if (scales.model.observations.family().is_discrete())
+      axis.prior_deviation = 2 * std::max(1 / axis.scale, 1.0);
+  }
   return result;
 }
 
@@ -116,9 +129,9 @@ void MeanModel::evaluate(const MatrixRef& x, Eigen::Ref<Vector> out) const {
   }
 }
 
-void MeanModel::pull_back(const MatrixRef& x, const MatrixRef& by_mean, std::span<double> gradient) const {
-  for (Index i = 0; i < by_mean.rows(); ++i) {
-    if (const Size index = constant_of(x, i); index >= 0) gradient[index] += by_mean(i, 0);
+void MeanModel::pull_back(const MatrixRef& x, const Evidence& evidence, std::span<double> gradient) const {
+  for (Index i = 0; i < evidence.by_mean.size(); ++i) {
+    if (const Size index = constant_of(x, i); index >= 0) gradient[index] += evidence.by_mean(i);
   }
 }
 

@@ -5,27 +5,28 @@
 
 #include "kernels/input_layout.hpp"
 #include "krig/mean.hpp"
+#include "model/parameter_block.hpp"
 
 namespace krig::detail {
 
 // A prior mean with every parameter given: a known part, plus for a trend a basis whose coefficients are
 // integrated out. A trend's known part is its least-squares fit, which changes no result and saves digits.
-class MeanModel {
+class MeanModel final : public ParameterBlock {
  public:
   MeanModel(const Mean& mean, InputLayout layout, const MatrixRef& x, const MatrixRef& y);
 
   Mean::Kind kind() const { return given_.kind(); }
-  // The constant, or one for each output; other means have none.
-  std::span<const double> parameters() const { return values_; }
-  void set_parameters(std::span<const double> values) { std::ranges::copy(values, values_.begin()); }
-  Parameters named_parameters() const;
+  // Its parameters are the constant, or one for each output; other means have none.
+  Size size() const override { return std::ssize(values_); }
+  Parameters named() const override;
+  void set(std::span<const double> values) override { std::ranges::copy(values, values_.begin()); }
+  std::vector<Axis> axes(const AxisScales& scales) const override;
+  void pull_back(const MatrixRef& x, const Evidence& evidence, std::span<double> gradient) const override;
   // With the current values.
   Mean mean() const;
 
   // out (m × 1) = the known part at x (m × d).
   void evaluate(const MatrixRef& x, Eigen::Ref<Vector> out) const;
-  // gradient (one for each parameter) += Σ_i by_mean_i ∂mean(x_i)/∂parameter.
-  void pull_back(const MatrixRef& x, const MatrixRef& by_mean, std::span<double> gradient) const;
   bool varies_with_x() const { return basis_size() > 0 || given_.kind() == Mean::Kind::function; }
   // by_x (m × d) += the chain rule from by_mean (m × 1) and by_basis (m × basis_size).
   void pull_back_points(const MatrixRef& x, const MatrixRef& by_mean, const MatrixRef& by_basis,

@@ -26,7 +26,7 @@ FantasyPrediction room_for(const TestShape& shape) {
 
 // How many points of each group a block takes, so that memory does not grow with m.
 Size block_points(const FantasyState& state, const TestShape& shape) {
-  return std::max<Size>(state.predictor().chunk_size() / shape.point_groups, 1);
+  return std::max<Size>(state.latent().chunk_size() / shape.point_groups, 1);
 }
 
 void check_weights(const FantasyState& state, const TestShape& shape, const FantasyWeights& weights) {
@@ -73,7 +73,8 @@ FantasyPrediction Fantasy::predict(const MatrixRef& x_test, TestPoints layout) c
     const Size step = block_points(*state_, shape);
     for (Size first = 0; first < shape.points; first += step) {
       TestBlock block(*state_, shape, x_test, first, std::min(step, shape.points - first));
-      state_->model().backend().download(block.transfers());
+      block.queue_prediction();
+      block.download();
       block.collect(result);
     }
     return result;
@@ -87,8 +88,9 @@ FantasyJointPrediction Fantasy::predict_joint(const MatrixRef& x_test, TestPoint
     FantasyPrediction marginals = room_for(shape);
     if (shape.points == 0) return {marginals.mean, {}};
     TestBlock block(*state_, shape, x_test, 0, shape.points);
+    block.queue_prediction();
     block.queue_covariance();
-    state_->model().backend().download(block.transfers());
+    block.download();
     block.collect(marginals);
     return {std::move(marginals.mean), block.covariance()};
   });
@@ -108,26 +110,26 @@ FantasyGradient Fantasy::gradient(const MatrixRef& x_test, const FantasyWeights&
     check_weights(*state_, shape, weights);
     const bool is_joint = weights.covariance.size() > 0;
     if (is_joint) detail::check_reach(state_->model(), "x_test", x_test);
-    detail::Backend& backend = state_->model().backend();
     FantasyGradient result;
     result.prediction = room_for(shape);
     if (weights.by_x_test) result.x_test.resize(x_test.rows(), x_test.cols());
 
-    detail::FantasyAdjoint adjoint(*state_);
+    detail::FantasyAdjoint adjoint(*state_, weights.y_samples);
     const Size step = is_joint ? shape.points : block_points(*state_, shape);
     for (Size first = 0; first < shape.points; first += step) {
       TestBlock block(*state_, shape, x_test, first, std::min(step, shape.points - first));
       block.queue_gradient(weights, adjoint);
       // The last block's wait serves the candidates too.
-      if (first + step >= shape.points) adjoint.queue_candidates(weights.y_samples, block.transfers());
-      backend.download(block.transfers());
+      std::vector<detail::Transfer> transfers;
+      if (first + step >= shape.points) adjoint.queue_candidates(transfers);
+      block.download(std::move(transfers));
       block.collect(result.prediction);
       if (weights.by_x_test) block.collect_gradient(result.x_test);
     }
     if (shape.points == 0) {
       std::vector<detail::Transfer> transfers;
-      adjoint.queue_candidates(weights.y_samples, transfers);
-      backend.download(transfers);
+      adjoint.queue_candidates(transfers);
+      state_->model().backend().download(transfers);
     }
     adjoint.collect(result);
     return result;

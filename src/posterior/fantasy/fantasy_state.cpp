@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include "core/memory_error.hpp"
-#include "solvers/cholesky/cholesky.hpp"
 
 namespace krig::detail {
 namespace {
+
+constexpr const char* kCandidateCovariance = "the covariance of a candidate set";
 
 // Adds scale × the known mean of each point (b·Q) to its targets, where `rows` (Q) is 1.
 void shift_targets(Matrix& targets, const Vector& known, const Vector& rows, double scale) {
@@ -38,31 +39,56 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   Backend& backend = model().backend();
   const Real real = model().real();
   factor = DeviceMatrix(backend, real, table.points(), table.x.rows());
-  const Predictor moments = predictor();
-  probe = moments.probe(table.x);
-  if (is_sparse()) add(backend, -1, probe.left, probe.weighted);
-  const DeviceMatrix means(backend, real, table.x.rows());
-  moments.queue_means(probe, means);
-  const Vector known = moments.known_mean(table.x);
+
+  const Vector known = latent().known_mean(table.x);
   Matrix centred = table.targets;
   shift_targets(centred, known, table.is_given, -1);
-  if (table.draws_targets()) is_given = uploaded(backend, real, view_of(table.is_given));
+  whitened = DeviceMatrix(backend, real, centred.rows(), centred.cols());
+  Matrix drawn(centred.rows(), table.draws_targets() ? centred.cols() : 0);
+  const DeviceMatrix values(backend, real, drawn.rows(), drawn.cols());
+  DeviceMatrix is_drawn;
+  if (table.draws_targets()) {
+    is_given = uploaded(backend, real, view_of(table.is_given));
+    is_drawn = uploaded(backend, real, view_of(Vector(1 - table.is_given.array())));
+    mixed_factor = DeviceMatrix(backend, real, factor.rows, factor.cols);
+  }
+
+  Matrix noise(table.points(), table.sets());
+  const DeviceMatrix reference(backend, real, noise.rows(), noise.cols());
+  const auto upload = [&] {
+    noise = Matrix::Map(table.noise.data(), noise.rows(), noise.cols()).array() + parent.summary().jitter;
+    noise.rowwise() += jitter.transpose();
+    backend.upload(view_of(noise), reference);
+    backend.upload(view_of(centred), whitened);
+  };
+  // Before the probe, so that on a GPU the uploads share a launch with its own.
+  upload();
+  probe = latent().probe(table.x, ProbeUse::observed);
 
   const DeviceMatrix report(backend, Real::f64, kReportRows, table.sets());
-  Matrix host_report(kReportRows, table.sets());
-  Matrix drawn(centred.rows(), table.draws_targets() ? centred.cols() : 0);
-  std::size_t attempt = 0;
-  do {
-    queue_factor(report);
-    queue_whitened(centred, means.split_rows(table.sets()));
-    // Y = μ_Z + R u
-    const DeviceMatrix values(backend, real, drawn.rows(), drawn.cols());
-    if (table.draws_targets()) {
-      copy(backend, means.split_rows(table.sets()), by_set(values));
-      backend.gemm(1, by_set(factor), by_set(whitened), 1, by_set(values));
+  Matrix reports(kReportRows, table.sets());
+  const auto factorises = [&] {
+    queue_factor(reference, report);
+    backend.item_by_item(table.sets(), [&] { queue_whitened(is_drawn, values); });
+    download(backend, {{report, view_of(reports)}, {values, view_of(drawn)}});
+    return reports.row(kFailedPivot).isZero(0);
+  };
+  // Each set that failed takes this share of its own mean diagonal as jitter.
+  const auto factorises_with = [&](double share) {
+    for (Index set = 0; set < table.sets(); ++set) {
+      const Factorisation own = report_of(reports, set);
+      if (!own.failed()) continue;
+      if (!std::isfinite(own.trace())) throw_unfactorisable(kCandidateCovariance, own, set);
+      jitter(set) = share * own.trace() / static_cast<double>(table.points());
     }
-    download(backend, {{report, view_of(host_report)}, {values, view_of(drawn)}});
-  } while (raise_jitter(host_report, attempt++));
+    upload();
+    return factorises();
+  };
+  if (!factorises() && !with_jitter(real, 1, 0, factorises_with)) {
+    Index set = 0;
+    while (!report_of(reports, set).failed()) ++set;
+    throw_unfactorisable(kCandidateCovariance, report_of(reports, set), set);
+  }
 
   all_targets = table.targets;
   if (table.draws_targets()) {
@@ -75,50 +101,34 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   y_samples = table.latest_of(all_targets);
 }
 
-void FantasyState::queue_factor(const View& report) const {
+// R Rᵀ = C(Z, Z) + noise, where `reference` comes in as the noise.
+void FantasyState::queue_factor(const View& reference, const View& report) const {
   Backend& backend = model().backend();
-  const Size sets = table.sets();
-  Matrix noise = Matrix::Map(table.noise.data(), table.points(), sets).array() + parent.summary().jitter;
-  noise.rowwise() += jitter.transpose();
-  const View points = probe.features.split_rows(sets);
-  const View blocks = by_set(factor);
-  is_sparse() ? set(backend, blocks, 0) : model().kernel->fill(points, points, blocks);
-  const DeviceMatrix reference = uploaded(backend, factor.real, view_of(noise));
-  add(backend, 1, by_set(reference).t(), blocks.diagonal());
-  copy(backend, blocks.diagonal().t(), by_set(reference));
-  backend.gemm(-1, by_set(probe.left).t(), by_set(probe.right()), 1, blocks);
-  backend.cholesky(blocks, reference, pivot_tolerance(factor.real, probe.left.rows + table.points()), report);
+  latent().queue_noisy_covariance(*probe, reference, by_set(factor));
+  const Size rows = latent().support_size() + model().mean.basis_size() + table.points();
+  backend.cholesky(by_set(factor), reference, pivot_tolerance(factor.real, rows), report);
 }
 
 // u = R̃⁻¹(t − g ∘ μ_Z), with g = is_given and t the given targets or the base samples.
-void FantasyState::queue_whitened(const Matrix& centred, const View& means) {
+void FantasyState::queue_whitened(const View& is_drawn, const View& values) const {
   Backend& backend = model().backend();
-  whitened = uploaded(backend, factor.real, view_of(centred));
+  const View means = probe->means.split_rows(table.sets());
   if (table.draws_targets()) {
-    mixed_factor = DeviceMatrix(backend, factor.real, factor.rows, factor.cols);
-    backend.combine(1, factor, is_given, 0, mixed_factor);
-    const Vector is_drawn = 1 - table.is_given.array();
-    add(backend, 1, uploaded(backend, factor.real, view_of(is_drawn)).t(), by_set(mixed_factor).diagonal());
+    multiply_elementwise(backend, by_set(factor), is_given, by_set(mixed_factor));
+    add(backend, 1, is_drawn.t(), by_set(mixed_factor).diagonal());
   }
-  backend.combine(-1, means, is_given, 1, by_set(whitened));
+  add_elementwise_product(backend, -1, means, is_given, by_set(whitened));
   backend.solve_triangular(system(), by_set(whitened));
+  if (!table.draws_targets()) return;
+  // Y = μ_Z + R u
+  copy(backend, means, by_set(values));
+  backend.gemm(1, by_set(factor), by_set(whitened), 1, by_set(values));
 }
 
-// Gives the sets that failed more jitter, and returns whether there were any.
-bool FantasyState::raise_jitter(const Matrix& report, std::size_t attempt) {
-  const auto ladder = jitter_ladder(factor.real);
-  bool raised = false;
-  for (Index set = 0; set < table.sets(); ++set) {
-    Factorisation own{.jitter = jitter(set)};
-    std::copy_n(report.col(set).data(), kReportRows, own.report.begin());
-    if (!own.failed()) continue;
-    if (attempt == ladder.size() || !std::isfinite(own.trace())) {
-      throw_unfactorisable("the covariance of a candidate set", own, set);
-    }
-    jitter(set) = ladder[attempt] * own.trace() / static_cast<double>(table.points());
-    raised = true;
-  }
-  return raised;
+Factorisation FantasyState::report_of(const Matrix& reports, Index set) const {
+  Factorisation own{.jitter = jitter(set)};
+  std::copy_n(reports.col(set).data(), kReportRows, own.report.begin());
+  return own;
 }
 
 }  // namespace krig::detail

@@ -6,6 +6,7 @@
 
 #include "posterior/fantasy/candidate_table.hpp"
 #include "posterior/posterior_state.hpp"
+#include "solvers/cholesky/cholesky.hpp"
 
 namespace krig::detail {
 
@@ -13,18 +14,15 @@ struct FantasyState {
   FantasyState(Posterior start, const CandidateTable* earlier, const Candidates& candidates);
 
   const BoundModel& model() const { return state_of(parent).problem->model; }
-  Predictor predictor() const { return state_of(parent).predictor(); }
+  const LatentPosterior& latent() const { return *state_of(parent).latent; }
   // A matrix of Q rows as a batch of the sets.
   View by_set(const View& matrix) const { return matrix.split_cols(table.sets()); }
-  // Under SGPR new rows inform only through the inducing points, as they do in an update. So C(Z, ·) loses
-  // its part k(Z, ·) − leftᵀleft, and the candidates' probe.right() is less their left.
-  bool is_sparse() const { return parent.summary().method == Method::sgpr; }
   // R̃, which has R's row where a target is given and the identity's where it is drawn.
   View system() const { return by_set(table.draws_targets() ? mixed_factor : factor); }
 
   Posterior parent;
   CandidateTable table;
-  Probe probe;
+  ProbePtr probe;
   DeviceMatrix factor;        // R: Q × (b·Q)
   DeviceMatrix mixed_factor;  // Empty unless targets are drawn, and likewise is_given
   DeviceMatrix is_given;      // Q × 1
@@ -34,9 +32,10 @@ struct FantasyState {
   Vector jitter;
 
  private:
-  void queue_factor(const View& report) const;
-  void queue_whitened(const Matrix& centred, const View& means);
-  bool raise_jitter(const Matrix& report, std::size_t attempt);
+  void queue_factor(const View& reference, const View& report) const;
+  // `values` gets Y less the known mean, if any targets are drawn.
+  void queue_whitened(const View& is_drawn, const View& values) const;
+  Factorisation report_of(const Matrix& reports, Index set) const;
 };
 
 // Unlike Posterior::fantasize, this takes any likelihood: the targets are latent values plus noise_new.
@@ -48,24 +47,28 @@ void check_reach(const BoundModel& model, std::string_view name, const MatrixRef
 // The derivatives of a scalar by a fantasy's arrays, summed over blocks of test points.
 class FantasyAdjoint {
  public:
-  explicit FantasyAdjoint(const FantasyState& state);
+  // `target_weights` are on the latest targets, or empty.
+  FantasyAdjoint(const FantasyState& state, const Matrix& target_weights);
 
-  // Carries them back to the candidates, with weights on the latest targets (or an empty matrix).
-  void queue_candidates(const Matrix& target_weights, std::vector<Transfer>& transfers);
+  // Carries them back to the candidates.
+  void queue_candidates(std::vector<Transfer>& transfers);
   // Once those transfers are downloaded.
   void collect(FantasyGradient& gradient) const;
 
   DeviceMatrix by_factor;
   DeviceMatrix by_whitened;
-  DeviceMatrix by_left;
-  PointAdjoint by_points;
+  AdjointPtr by_points;
 
  private:
-  void queue_targets(const Matrix& target_weights);
-  DeviceMatrix by_covariance() const;
+  void queue_targets() const;
+  void queue_covariance(const View& twice) const;
 
   const FantasyState& state_;
   Backend& backend_;
+  bool has_target_weights_;
+  DeviceMatrix excess_;  // Starts as the weights on the targets
+  DeviceMatrix ones_;    // For each sample
+  DeviceMatrix lower_;   // Q × Q: ones below the diagonal, and halves on it
   DeviceMatrix by_means_;
   DeviceMatrix by_noise_;
   Matrix host_targets_;

@@ -21,12 +21,15 @@ class TestBlock {
   TestBlock(const FantasyState& state, const TestShape& shape, const MatrixRef& x_test, Size first,
             Size count);
 
+  // One of these comes first.
+  void queue_prediction();
+  void queue_gradient(const FantasyWeights& weights, FantasyAdjoint& adjoint);
   // The block must hold all m points.
   void queue_covariance();
-  void queue_gradient(const FantasyWeights& weights, FantasyAdjoint& adjoint);
-  std::vector<Transfer>& transfers() { return transfers_; }
+  // This comes last. It adds the block's own transfers to those given, and downloads them all.
+  void download(std::vector<Transfer> transfers = {});
 
-  // Once the transfers are downloaded, these write the block's rows of whole results.
+  // After that, these write the block's rows of whole results.
   void collect(FantasyPrediction& prediction) const;
   void collect_gradient(Matrix& by_x_test) const;
   Matrix covariance() const;
@@ -38,6 +41,7 @@ class TestBlock {
   // The sum over the groups that share their points.
   Matrix by_point(const Matrix& by_group) const;
   DeviceMatrix upload(const Matrix& host) const { return uploaded(backend_, real_, view_of(host)); }
+  void queue_means() const;
   void queue_test_gradient(const Matrix& mean, const Matrix& variance, const Matrix& covariance,
                            const View& by_cross);
 
@@ -45,18 +49,19 @@ class TestBlock {
   TestShape shape_;
   Backend& backend_;
   Real real_;
-  Predictor predictor_;
+  const LatentPosterior& latent_;
   Size first_;
   Size count_;
   Size pairings_;  // How many separate products of candidates and points there are: 1 or b
   Matrix x_;
-  Probe probe_;
+  ProbePtr probe_;
+  DeviceMatrix cross_;   // c: (b·Q) × the points of one set
   DeviceMatrix solved_;  // D: Q × (groups·count)
   DeviceMatrix means_;
   DeviceMatrix variances_;
   DeviceMatrix covariance_;
-  PointAdjoint by_points_;
-  std::vector<Transfer> transfers_;
+  AdjointPtr by_points_;
+  DeviceMatrix by_means_;
   Matrix host_means_;
   Vector host_variances_;
   Matrix host_covariance_;

@@ -108,7 +108,7 @@ class CgSolve {
   void measure(Block& block, const View& z) const {
     const Preconditioner& preconditioner = system_.preconditioner;
     const DeviceMatrix weighted(backend_, Real::f64, z.rows, z.cols);
-    backend_.combine(1, block.r, preconditioner.inverse_noise(), 0, weighted);
+    multiply_elementwise(backend_, block.r, preconditioner.inverse_noise(), weighted);
     preconditioner.solve(block.r, z);
     const Matrix dots = system_.rows.column_dots({{block.r, block.r}, {block.r, z}, {block.r, weighted}});
     for (Size j = 0; j < z.cols; ++j) {
@@ -134,8 +134,8 @@ class CgSolve {
       track.first_preconditioned = track.state.preconditioned;
       CgColumn& column = result_.columns[ids[j]];
       column.state = track.state;
-      column.miss = request_.goal(ids[j], track.state);
-      track.is_done = column.miss <= 1;
+      column.excess = request_.goal(ids[j], track.state);
+      track.is_done = column.excess <= 1;
     }
     drop_done(block);
     return block;
@@ -169,11 +169,11 @@ class CgSolve {
 
   void iterate(Block block) {
     while (!block.ids.empty()) {
-      const double miss = step(block);
+      const double excess = step(block);
       ++result_.iterations;
       result_.hit_limit = result_.iterations >= request_.max_iterations;
       const bool must_stop = result_.hit_limit || (quick_ != nullptr && has_used_quick_share());
-      report_progress(block, miss);
+      report_progress(block, excess);
       // A finished column rides along, frozen, until dropping it saves a fair part of a product.
       const auto done = std::ranges::count_if(block.tracks, &Track::is_done);
       if (!must_stop && 8 * done < std::ssize(block.ids)) continue;
@@ -185,7 +185,7 @@ class CgSolve {
     }
   }
 
-  // One iteration. Returns the largest miss of the columns that go on.
+  // One iteration. Returns the largest excess of the columns that go on.
   double step(Block& block) {
     const Size count = std::ssize(block.ids);
     const DeviceMatrix q = (quick_ != nullptr ? *quick_ : system_.exact).times(block.p);
@@ -218,26 +218,26 @@ class CgSolve {
       beta(j) = std::max(track.state.preconditioned, 0.0) / before(j);
       if (is_lanczos(id) && exact_rounds_ == 0) {
         result_.columns[id].lanczos.diagonal.push_back(1 / gamma(j) + track.carry);
-        result_.columns[id].lanczos.beside.push_back(std::sqrt(beta(j)) / gamma(j));
+        result_.columns[id].lanczos.off_diagonal.push_back(std::sqrt(beta(j)) / gamma(j));
         track.carry = beta(j) / gamma(j);
       }
-      const double miss = request_.goal(id, track.state);
+      const double excess = request_.goal(id, track.state);
       const double reach = quick_ != nullptr && !is_lanczos(id) ? kQuickReach : 1e-32;
-      track.is_done = miss <= aim || track.state.preconditioned <= reach * track.first_preconditioned;
-      worst = std::max(worst, miss);
+      track.is_done = excess <= aim || track.state.preconditioned <= reach * track.first_preconditioned;
+      worst = std::max(worst, excess);
     }
     add_scaled_columns(backend_, block.p, beta, 0, block.p);
     add(backend_, 1, q, block.p);
     return worst;
   }
 
-  void report_progress(const Block& block, double miss) {
+  void report_progress(const Block& block, double excess) {
     if (!request_.progress) return;
-    const double distance = std::log(std::max(miss, 1.0));
+    const double distance = std::log(std::max(excess, 1.0));
     if (std::isfinite(distance)) farthest_ = std::max(farthest_, distance);
     if (farthest_ > 0) fraction_ = std::max(fraction_, 1 - distance / farthest_);
     const double residual =
-        miss_ratio(block.tracks[0].state.squared, result_.columns[block.ids[0]].right_side);
+        error_ratio(block.tracks[0].state.squared, result_.columns[block.ids[0]].right_side);
     report(request_.progress,
            {"solving by conjugate gradients", result_.iterations, fraction_, std::sqrt(residual)});
   }
@@ -256,21 +256,21 @@ class CgSolve {
 
 }  // namespace
 
-double miss_ratio(double error, double allowed) {
+double error_ratio(double error, double allowed) {
   if (error == 0) return 0;
   return allowed > 0 ? std::abs(error) / allowed : std::numeric_limits<double>::infinity();
 }
 
 bool CgResult::converged() const {
-  return std::ranges::all_of(columns, [](const CgColumn& column) { return column.miss <= 1; });
+  return std::ranges::all_of(columns, [](const CgColumn& column) { return column.excess <= 1; });
 }
 
 double CgResult::residual(Size column) const {
-  return std::sqrt(miss_ratio(columns[column].state.squared, columns[column].right_side));
+  return std::sqrt(error_ratio(columns[column].state.squared, columns[column].right_side));
 }
 
 std::string CgResult::failure(const std::string& what) const {
-  const Size worst = std::ranges::max_element(columns, {}, &CgColumn::miss) - columns.begin();
+  const Size worst = std::ranges::max_element(columns, {}, &CgColumn::excess) - columns.begin();
   return fmt::format(
       "conjugate gradients did not converge for {} in {} iterations: the relative residual is {:.2g}; {}",
       what, iterations, residual(worst),

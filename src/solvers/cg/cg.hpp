@@ -23,7 +23,7 @@ struct CgState {
 // A column's squared error as a multiple of what is allowed, so that 1 or less will do.
 using CgGoal = std::function<double(Size column, const CgState& state)>;
 // For a goal: error / allowed, where no error at all is always allowed.
-double miss_ratio(double error, double allowed);
+double error_ratio(double error, double allowed);
 
 struct CgSystem {
   const Operator& exact;
@@ -42,7 +42,7 @@ struct CgRequest {
 
 struct CgColumn {
   CgState state;  // From an exact product
-  double miss = 0;
+  double excess = 0;
   double right_side = 0;  // bᵀb
   Tridiagonal lanczos;
 };

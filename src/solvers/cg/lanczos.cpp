@@ -40,7 +40,7 @@ class LanczosRecurrence {
     for (Index j = 0; j < alpha.size(); ++j) {
       if (beta_(j) <= 1e-14 * alpha(j)) beta_(j) = 0;
       matrices[j].diagonal.push_back(alpha(j));
-      matrices[j].beside.push_back(beta_(j));
+      matrices[j].off_diagonal.push_back(beta_(j));
     }
     previous_ = std::exchange(current_, std::move(next));
     normalise();
@@ -67,7 +67,7 @@ Vector root_of_first_column(const Tridiagonal& t) {
   Matrix vectors = Matrix::Zero(k, k);
   for (Size i = 0; i < k; ++i) {
     vectors(i, i) = t.diagonal[i];
-    if (i + 1 < k) vectors(i + 1, i) = t.beside[i];
+    if (i + 1 < k) vectors(i + 1, i) = t.off_diagonal[i];
   }
   Vector values(k);
   cpu_backend(1).symmetric_eigen(view_of(vectors), view_of(values));
@@ -87,7 +87,7 @@ double log_quadrature(const Tridiagonal& t) {
     const double s = std::exp(kStep * node);
     double schur = t.diagonal.back();
     for (Size k = std::ssize(t.diagonal) - 2; k >= 0; --k) {
-      schur = t.diagonal[k] - t.beside[k] * t.beside[k] / (schur + s);
+      schur = t.diagonal[k] - t.off_diagonal[k] * t.off_diagonal[k] / (schur + s);
     }
     sum += s / (1 + s) * (schur - 1) / (schur + s);
   }

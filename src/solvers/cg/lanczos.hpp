@@ -9,7 +9,7 @@ namespace krig::detail {
 // The matrix T of a Lanczos recurrence.
 struct Tridiagonal {
   std::vector<double> diagonal;
-  std::vector<double> beside;  // Entry k joins rows k and k + 1; a last one is ignored
+  std::vector<double> off_diagonal;  // Entry k joins rows k and k + 1; a last one is ignored
 };
 
 // e₁ᵀ log(T) e₁, for a positive definite T.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backend/matrices.hpp"
+#include "backend/tuning.hpp"
 #include "core/checks.hpp"
 #include "core/random.hpp"
 
@@ -94,7 +95,7 @@ class PivotedFactoriser {
 
   // The new columns are (K(X, pivots) − U knownᵀ) root⁻ᵀ.
   void add_columns(const View& points, const View& known, const View& root) const {
-    const Size chunk = backend_.device().kind() == Device::Kind::cuda ? 1 << 17 : 1 << 13;
+    const Size chunk = tuning_of(backend_).pivot_chunk_rows;
     for (Size first = 0; first < rows_.count(); first += chunk) {
       const Size count = std::min(chunk, rows_.count() - first);
       const DeviceMatrix panel = kernel_.matrix(points, features_.row_range(first, count));

@@ -1,5 +1,6 @@
 #include "solvers/cg/preconditioner.hpp"
 
+#include "backend/tuning.hpp"
 #include "core/checks.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 
@@ -18,7 +19,7 @@ Preconditioner::Preconditioner(PivotedCholesky factor, const Vector& prior, cons
   scale_ = share_of(diagonal.cwiseSqrt().cwiseInverse());
   inverse_noise_ = share_of(noise.cwiseInverse());
   const View b = factor_.factor();
-  backend.combine(1, b, scale_, 0, b);
+  multiply_elementwise(backend, b, scale_, b);
 
   root_ = filled(backend, Real::f64, rank(), rank(), 0);
   constexpr Size kPanel = 256;
@@ -28,7 +29,7 @@ Preconditioner::Preconditioner(PivotedCholesky factor, const Vector& prior, cons
                  root_.block(first, first, rank() - first, width));
   }
   rows_.sum(root_);
-  backend.combine(1, {}, {}, 1, root_.diagonal());
+  add_to_diagonal(backend, 1, root_);
   log_determinant_ = diagonal.array().log().sum();
   if (rank() == 0) return;
   const DeviceMatrix report(backend, Real::f64, kReportRows);
@@ -43,13 +44,13 @@ Preconditioner::Preconditioner(PivotedCholesky factor, const Vector& prior, cons
 // P⁻¹ = Λ^−½ (I − B (I + BᵀB)⁻¹ Bᵀ) Λ^−½
 void Preconditioner::solve(const View& v, const View& out) const {
   Backend& backend = rows_.backend();
-  backend.combine(1, v, scale_, 0, out);
+  multiply_elementwise(backend, v, scale_, out);
   const DeviceMatrix shares = product(backend, factor_.factor().t(), out);
   rows_.sum(shares);
   backend.solve_triangular(root_, shares);
   backend.solve_triangular(root_.t(), shares);
   backend.gemm(-1, factor_.factor(), shares, 1, out);
-  backend.combine(1, out, scale_, 0, out);
+  multiply_elementwise(backend, out, scale_, out);
 }
 
 // Λ^½ (g + B h)
@@ -61,7 +62,7 @@ DeviceMatrix Preconditioner::correlate(const MatrixRef& normal) const {
   Vector root(rows_.count());
   download(backend, {{scale_, view_of(root)}});
   root = root.cwiseInverse();
-  backend.combine(1, result, uploaded(backend, Real::f64, view_of(root)), 0, result);
+  multiply_elementwise(backend, result, uploaded(backend, Real::f64, view_of(root)), result);
   return result;
 }
 
@@ -76,16 +77,16 @@ Size affordable_columns(const RowSplit& rows, double share) {
   const Backend& backend = rows.backend();
   const double bytes = std::min(share * static_cast<double>(backend.total_memory()),
                                 0.7 * static_cast<double>(backend.available_memory()));
-  const int sharers = backend.device().kind() == Device::Kind::cuda ? 1 : rows.local_processes();
+  const int sharers = tuning_of(backend).ranks_share_memory ? rows.local_processes() : 1;
   const Size column = size_of(Real::f64) * std::max<Size>(rows.largest_share(), 1) * sharers;
   return static_cast<Size>(rows.least(bytes / static_cast<double>(column)));
 }
 
-Size preconditioner_rank(const IterativeOptions& options, const RowSplit& rows) {
+Size preconditioner_rank(const IterativeOptions& options, const RowSplit& rows, Real products) {
   if (options.preconditioner_rank) return std::min(*options.preconditioner_rank, rows.total());
-  const bool on_gpu = rows.least(rows.backend().device().kind() == Device::Kind::cuda ? 1 : 0) > 0;
-  return std::min(
-      {rows.total() / 4, Size{on_gpu ? 4096 : 2048}, affordable_columns(rows, on_gpu ? 0.45 : 0.25)});
+  const Size in_time = CostModel::for_planning(rows.backend(), {}).affordable_rank(rows.total(), products);
+  const Size in_memory = affordable_columns(rows, tuning_of(rows.backend()).preconditioner_memory_share);
+  return std::min(static_cast<Size>(rows.least(static_cast<double>(in_time))), in_memory);
 }
 
 }  // namespace krig::detail

@@ -35,7 +35,7 @@ class Preconditioner {
 };
 
 // The rank for these rows: the one asked for, or else what repays its cost and fits in memory.
-Size preconditioner_rank(const IterativeOptions& options, const RowSplit& rows);
+Size preconditioner_rank(const IterativeOptions& options, const RowSplit& rows, Real products);
 // How many float64 columns of this process's rows fit in a share of the memory, on every process.
 Size affordable_columns(const RowSplit& rows, double share);
 

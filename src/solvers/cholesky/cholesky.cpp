@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include "backend/tuning.hpp"
 
 namespace krig::detail {
 
@@ -45,28 +46,18 @@ Factorisation try_cholesky(Backend& backend, const View& a) {
 
 Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
                         const std::string& what, double least_jitter) {
+  Factorisation result;
   const auto attempt = [&](double jitter) {
     fill(a);
-    if (jitter > 0) backend.combine(jitter, {}, {}, 1, a.diagonal());
-    return Factorisation{try_cholesky(backend, a).report, jitter};
+    if (jitter > 0) add_to_diagonal(backend, jitter, a);
+    result = {try_cholesky(backend, a).report, jitter};
+    return !result.failed();
   };
-  Factorisation result = attempt(least_jitter);
-  const double scale = result.trace() / static_cast<double>(a.rows);
-  for (const double share : jitter_ladder(a.real)) {
-    if (!result.failed() || !std::isfinite(scale)) break;
-    if (share * scale > least_jitter) result = attempt(share * scale);
+  if (!attempt(least_jitter) &&
+      !with_jitter(a.real, result.trace() / static_cast<double>(a.rows), least_jitter, attempt)) {
+    throw_unfactorisable(what, result);
   }
-  if (result.failed()) throw_unfactorisable(what, result);
   return result;
-}
-
-// Narrow panels waste less arithmetic on the diagonal blocks, and wide ones read w less often. A GPU prefers
-// few launches.
-Size inverse_panel_width(const Backend& backend, const View& w) {
-  if (backend.device().kind() == Device::Kind::cuda)
-    return std::clamp<Size>(round_up(w.rows / 16, 128), 512, 2048);
-  const Size tile = 192 / size_of(w.real);
-  return std::clamp<Size>(round_up(w.rows / 50, tile), tile, 192);
 }
 
 void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,

@@ -30,6 +30,15 @@ double pivot_tolerance(Real real, Size n);
 // The jitters to try in turn after a failure, as shares of the mean diagonal.
 std::span<const double> jitter_ladder(Real real);
 
+// Calls attempt(jitter) with each jitter above `least`, for a mean diagonal of `scale`, until one returns
+// true.
+template <class Attempt>
+bool with_jitter(Real real, double scale, double least, Attempt&& attempt) {
+  return std::isfinite(scale) && std::ranges::any_of(jitter_ladder(real), [&](double share) {
+           return share * scale > least && attempt(share * scale);
+         });
+}
+
 // The error for a matrix that failed with every jitter: an overflow if its trace is not finite.
 [[noreturn]] void throw_unfactorisable(const std::string& what, const Factorisation& failure, Size item = 0);
 
@@ -48,6 +57,5 @@ Factorisation factorise(Backend& backend, const View& a, const std::function<voi
 // turn to lanes, which may run side by side.
 void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,
                             const std::function<void(Size lane, Size first, const View& panel)>& use);
-Size inverse_panel_width(const Backend& backend, const View& w);
 
 }  // namespace krig::detail

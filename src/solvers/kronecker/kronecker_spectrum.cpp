@@ -12,18 +12,18 @@ Spectrum scaled_spectrum(Backend& backend, DeviceMatrix factor, const Vector& pr
                                   ? uploaded(backend, Real::f64, view_of(Vector(profile.array().rsqrt())))
                                   : filled(backend, Real::f64, factor.rows, 1, 1);
   const bool is_diagonal = factor.cols == 1;
-  backend.combine(1, factor, scales, 0, factor);
-  backend.combine(1, factor, is_diagonal ? View(scales) : scales.t(), 0, factor);
+  multiply_elementwise(backend, factor, scales, factor);
+  multiply_elementwise(backend, factor, is_diagonal ? View(scales) : scales.t(), factor);
   check_covariance_is_finite(backend, factor);
   if (is_diagonal) return {cloned(backend, scales), downloaded(backend, factor)};
   Spectrum spectrum = decompose_symmetric(backend, std::move(factor));
-  backend.combine(1, spectrum.vectors, scales, 0, spectrum.vectors);
+  multiply_elementwise(backend, spectrum.vectors, scales, spectrum.vectors);
   return spectrum;
 }
 
 // An AxisStep with a basis, or with its transpose.
 void step_with(Backend& backend, const View& basis, bool transposed, const View& in, const View& out) {
-  if (basis.cols == 1) return backend.combine(1, in.t(), basis.t(), 0, out);
+  if (basis.cols == 1) return multiply_elementwise(backend, in.t(), basis.t(), out);
   backend.gemm(1, in.t(), transposed ? basis : basis.t(), 0, out);
 }
 
@@ -36,6 +36,7 @@ KroneckerSpectrum::KroneckerSpectrum(Backend& backend, std::vector<DeviceMatrix>
   double mean_log_profile = 0;
   for (std::size_t axis = 0; axis < factors.size(); ++axis) {
     const Vector& profile = noise.profiles[axis];
+    profiles_.push_back(profile.size() > 0 ? profile : Vector::Ones(shape_[axis]));
     if (profile.size() > 0) mean_log_profile += profile.array().log().mean();
     Spectrum spectrum = scaled_spectrum(backend, std::move(factors[axis]), profile);
     is_singular_ |= is_indefinite(spectrum.values, accuracy);
@@ -58,14 +59,23 @@ DeviceMatrix KroneckerSpectrum::times_bases(const View& v, bool transposed) cons
 
 DeviceMatrix KroneckerSpectrum::whitened(const View& v) const {
   DeviceMatrix result = times_bases(Converted(*backend_, Real::f64, v), true);
-  backend_->combine(1, result, inverse_roots_, 0, result);
+  multiply_elementwise(*backend_, result, inverse_roots_, result);
   return result;
 }
 
 DeviceMatrix KroneckerSpectrum::unwhitened(const View& v) const {
   const DeviceMatrix scaled(*backend_, Real::f64, v.rows, v.cols);
-  backend_->combine(1, v, inverse_roots_, 0, scaled);
+  multiply_elementwise(*backend_, v, inverse_roots_, scaled);
   return times_bases(scaled, false);
+}
+
+// R⁻ᵀ = diag(profile) R, so A Tᵀ = diag(⊗ profile) Tᵀ diag(values).
+DeviceMatrix KroneckerSpectrum::root_times(const View& z) const {
+  const DeviceMatrix scaled(*backend_, Real::f64, z.rows, z.cols);
+  multiply_elementwise(*backend_, z, uploaded_doubles(*backend_, values_), scaled);
+  DeviceMatrix result = unwhitened(scaled);
+  multiply_elementwise(*backend_, result, uploaded_doubles(*backend_, outer_product(profiles_)), result);
+  return result;
 }
 
 DeviceMatrix KroneckerSpectrum::inverse_diagonal() const {

@@ -30,6 +30,8 @@ class KroneckerSpectrum {
   DeviceMatrix whitened(const View& v) const;
   DeviceMatrix unwhitened(const View& v) const;
   DeviceMatrix inverse_diagonal() const;
+  // A Tᵀ z, where A Tᵀ is a square root of A.
+  DeviceMatrix root_times(const View& z) const;
 
   const Shape& shape() const { return shape_; }
   const View& basis(std::size_t axis) const { return bases_[axis]; }
@@ -46,6 +48,7 @@ class KroneckerSpectrum {
   Backend* backend_;
   Shape shape_;
   std::vector<DeviceMatrix> bases_;
+  std::vector<Vector> profiles_;
   std::vector<Vector> factor_values_;
   Vector values_;
   DeviceMatrix inverse_roots_;

@@ -14,7 +14,9 @@ constexpr int kEntriesPerThread = Chore::kMostEntries / Chore::kThreads;
 
 struct ChoreEntry {
   KRIG_DEVICE ChoreEntry(const Chore& chore, unsigned entry)
-      : i(entry % chore.rows), j(entry / chore.rows % chore.cols), item(entry / chore.rows / chore.cols) {}
+      : i(entry % chore.rows),
+        j(entry / chore.rows % chore.cols),
+        item(entry / chore.rows / chore.cols + blockIdx.x) {}
   KRIG_DEVICE Size in(const Operand& operand) const { return operand.offset(i, j, item); }
   unsigned i;
   unsigned j;
@@ -26,7 +28,7 @@ KRIG_DEVICE void multiply_entries(const Chore& chore) {
   double values[kEntriesPerThread];
 #pragma unroll
   for (int r = 0; r < kEntriesPerThread; ++r) {
-    if (threadIdx.x + r * blockDim.x >= chore.entries) break;
+    if (threadIdx.x + r * blockDim.x >= chore.entries()) break;
     const ChoreEntry entry(chore, threadIdx.x + r * blockDim.x);
     values[r] = chore.a.load(entry.in(chore.a));
     if (chore.alpha != 1) values[r] *= chore.alpha;
@@ -34,7 +36,7 @@ KRIG_DEVICE void multiply_entries(const Chore& chore) {
   }
 #pragma unroll
   for (int r = 0; r < kEntriesPerThread; ++r) {
-    if (threadIdx.x + r * blockDim.x >= chore.entries) break;
+    if (threadIdx.x + r * blockDim.x >= chore.entries()) break;
     chore.out.update(ChoreEntry(chore, threadIdx.x + r * blockDim.x).in(chore.out), values[r], chore.beta);
   }
 }
@@ -56,9 +58,9 @@ KRIG_DEVICE double share_of_sum(const Chore& chore, const ChoreEntry& entry, int
 KRIG_DEVICE void sum_products(const Chore& chore) {
   __shared__ double of_warp[Chore::kThreads / kWarp];
   const int place = threadIdx.x % chore.sharers;
-  for (int first = 0; first < chore.entries; first += blockDim.x / chore.sharers) {
+  for (int first = 0; first < chore.entries(); first += blockDim.x / chore.sharers) {
     const unsigned number = first + threadIdx.x / chore.sharers;
-    const bool exists = number < chore.entries;
+    const bool exists = number < chore.entries();
     const ChoreEntry entry(chore, number);
     double sum = 0;
     if (exists) {
@@ -80,8 +82,10 @@ KRIG_DEVICE void sum_products(const Chore& chore) {
 
 template <class T>
 KRIG_DEVICE void solve_systems(const Chore& chore) {
+  const unsigned systems = chore.cols * chore.items;
   substitute<T, unsigned>(chore.a, chore.kind == Chore::Kind::upper_solve, chore.out, chore.rows,
-                          chore.sharers, chore.cols, threadIdx.x / chore.sharers, chore.entries / chore.rows);
+                          chore.sharers, chore.cols, blockIdx.x * systems + threadIdx.x / chore.sharers,
+                          (blockIdx.x + 1) * systems);
 }
 
 __global__ void __launch_bounds__(Chore::kThreads) do_chores(const KRIG_GRID_CONSTANT ChoreList list) {
@@ -105,12 +109,13 @@ cudaError_t run_chores(ChoreList& list, cudaStream_t stream) {
   int threads = kWarp;
   for (Chore& chore : std::span(list.chores, list.count)) {
     const bool solves = chore.kind != Chore::Kind::product;
-    const int groups = covering_power(solves ? chore.entries / chore.rows : chore.entries, Chore::kThreads);
+    const int groups = covering_power(solves ? chore.cols * chore.items : chore.entries(), Chore::kThreads);
     chore.sharers = covering_power(solves ? chore.rows : ceil_div(chore.depth, 4), Chore::kThreads / groups);
     threads = std::max(threads, groups * chore.sharers);
   }
   void* argument = &list;
-  return cudaLaunchKernel(reinterpret_cast<const void*>(do_chores), 1, threads, &argument, 0, stream);
+  return cudaLaunchKernel(reinterpret_cast<const void*>(do_chores), list.blocks, threads, &argument, 0,
+                          stream);
 }
 
 }  // namespace krig::detail::cuda

@@ -78,7 +78,7 @@ Size sweep_budget(const Context& context) { return kSweepBlocksPerProcessor * co
 
 void combine(Context& context, double alpha, const View& a, const View& b, double beta, const View& out) {
   if (out.empty()) return;
-  if (Chore::suits(out)) return context.hold_back({alpha, a, b, beta, out});
+  if (Chore::suits(context.block_share(out))) return context.hold_back({alpha, a, b, beta, out});
   // Eight columns to a block let a transposed operand use all of each sector that it reads.
   const bool transposes = (a.transposed || b.transposed) && out.cols > 1;
   const int x = covering_power(out.rows, transposes ? kWarp : kSweepThreads);

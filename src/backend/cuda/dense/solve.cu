@@ -17,7 +17,8 @@ __global__ void __launch_bounds__(kSolveThreads)
 void solve_small(Context& context, const View& l, const View& b) {
   const int width = covering_power(l.rows, kWarp);
   const Size systems = b.logical_cols() * b.batch;
-  if (systems * width <= Chore::kThreads) return context.hold_back(Chore::solve(l, b));
+  if (b.logical_cols() * context.block_share(b).batch * width <= Chore::kThreads)
+    return context.hold_back(Chore::solve(l, b));
   const dim3 grid = grid_within(64 * context.multiprocessors(), ceil_div(systems, kSolveThreads / width), 1);
   with_type(b.real, [&]<class T>(T) {
     launch(context, solve_in_warp<T>, {grid, kSolveThreads}, l, l.transposed, b, l.rows, width,

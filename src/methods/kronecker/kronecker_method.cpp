@@ -1,7 +1,12 @@
 // Exact inference on a complete grid, from the eigenvalues of one small matrix for each axis.
 
-#include "methods/cholesky/cholesky_inference.hpp"
+#include "core/lazy.hpp"
+#include "inference/whitened/whitened_posterior.hpp"
+#include "methods/kronecker/grid_covariance.hpp"
 #include "methods/kronecker/grid_prediction.hpp"
+#include "methods/table.hpp"
+#include "solvers/cholesky/cholesky.hpp"
+#include "solvers/cholesky/conditioning.hpp"
 
 namespace krig::detail {
 namespace {
@@ -13,17 +18,20 @@ constexpr Size kLeastGridRows = 200;
 constexpr Size kLeastRowsForTwoLevels = 2000;
 constexpr Size kAffordableDenseRows = 8192;
 
-class KroneckerInference : public Inference {
+class KroneckerPosterior : public WhitenedPosterior {
  public:
-  KroneckerInference(const Problem& problem, Summary& summary)
-      : problem_(problem), grid_(required_grid(problem)) {
-    system_.emplace(problem, grid_, summary.jitter);
-    const double scale = system_->reference_variance() + problem.noise.mean();
-    for (const double share : jitter_ladder(Real::f64)) {
-      if (system_->is_solved()) break;
-      if (share * scale > summary.jitter) system_.emplace(problem, grid_, summary.jitter = share * scale);
+  KroneckerPosterior(const Problem& problem, Summary& summary)
+      : WhitenedPosterior(problem.model), problem_(problem), grid_(required_grid(problem)) {
+    const auto attempt = [&](double jitter) {
+      summary.jitter = jitter;
+      return system_.emplace(problem, grid_, jitter).is_solved();
+    };
+    if (!attempt(summary.jitter) &&
+        !with_jitter(Real::f64, system_->reference_variance() + problem.noise.mean(), summary.jitter,
+                     attempt)) {
+      throw_unfactorisable("the covariance matrix", {{1}, summary.jitter});
     }
-    if (!system_->is_solved()) throw_unfactorisable("the covariance matrix", {{1}, summary.jitter});
+    covariance_.emplace(backend(), system_->spectrum(), grid_.order);
     warn_of_jitter(summary);
     warn_of_conditioning(system_->spectrum().conditioning(), Real::f64, summary);
     whitened_weights_ = converted(problem.backend(), problem.real(), system_->whitened().col_range(0, 1));
@@ -33,7 +41,8 @@ class KroneckerInference : public Inference {
     return support_.get(
         [&] { return problem_.kernel().embed(view_of(Matrix(problem_.x(grid_.order, Eigen::all)))); });
   }
-  std::vector<Index> support_order() const override { return {grid_.order.begin(), grid_.order.end()}; }
+  std::span<const Index> support_order() const override { return grid_.order; }
+  Size support_size() const override { return problem_.rows(); }
   void whiten(DeviceMatrix& v) const override {
     v = in_precision(problem_.backend(), v.real, system_->spectrum().whitened(v));
   }
@@ -45,19 +54,19 @@ class KroneckerInference : public Inference {
   const Trend* trend() const override { return system_->trend(); }
   double log_evidence() const override { return system_->log_evidence(); }
 
-  bool predict(const MatrixRef& x, Vector& mean, Vector* variance) const override {
+  void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const override {
     predict_from_grid(problem_, grid_, *system_, x, mean, variance);
-    return true;
   }
-  bool weights_and_precision(Vector& weights, Vector& precision) const override {
+  void weights_and_precision(Vector& weights, Vector& precision) const override {
     system_->weights_and_precision(weights, precision);
-    return true;
   }
+  const FactorisedCovariance* factorisation() const override { return covariance_ ? &*covariance_ : nullptr; }
 
  private:
   const Problem& problem_;
   Grid grid_;
   std::optional<GridSystem> system_;
+  std::optional<GridCovariance> covariance_;
   DeviceMatrix whitened_weights_;
   Lazy<DeviceMatrix> support_;  // In the order of the cells
 };
@@ -88,17 +97,7 @@ class KroneckerEvidence : public EvidenceFunction {
   Grid grid_;
 };
 
-}  // namespace
-
-InferencePtr infer_by_kronecker(const Problem& problem, Summary& summary) {
-  return std::make_shared<KroneckerInference>(problem, summary);
-}
-
-EvidencePtr kronecker_evidence(const Problem& problem) {
-  return std::make_unique<KroneckerEvidence>(problem);
-}
-
-bool prefers_kronecker(const Problem& problem) {
+bool is_worthwhile_grid(const Problem& problem) {
   if (problem.rows() < kLeastGridRows) return false;
   const Grid grid = find_grid(problem, problem.rows() / (problem.rows() < kLeastRowsForTwoLevels ? 3 : 2));
   if (!grid.obstacle.empty()) return false;
@@ -107,6 +106,36 @@ bool prefers_kronecker(const Problem& problem) {
   if (std::ssize(grid.axes.front().rows) > static_cast<Size>(in_memory)) return false;
   // Small eigenvalues are lost beside large ones, where Cholesky judges each row by its own scale.
   return grid.signal_to_noise < 1e12 || problem.rows() > kAffordableDenseRows;
+}
+
+class KroneckerMethod final : public InferenceMethod {
+ public:
+  MethodTraits traits() const override {
+    return {.method = Method::exact,
+            .solver = Solver::kronecker,
+            .is_exact = true,
+            .allows_trend = true,
+            .fits_all_rows = true,
+            .needs_structure = true};
+  }
+  std::string why_preferred(const Problem& problem, Purpose /*purpose*/) const override {
+    return is_worthwhile_grid(problem)
+               ? "the rows form a complete grid, and the kernel is a product over its axes"
+               : "";
+  }
+  LatentPtr condition(const Problem& problem, const Vector& /*saved*/, Summary& summary) const override {
+    return std::make_shared<KroneckerPosterior>(problem, summary);
+  }
+  EvidencePtr marginal_likelihood(const Problem& problem) const override {
+    return std::make_unique<KroneckerEvidence>(problem);
+  }
+};
+
+}  // namespace
+
+const InferenceMethod& kronecker_method() {
+  static const auto* const method = new KroneckerMethod;  // Never destroyed: static objects may use it
+  return *method;
 }
 
 }  // namespace krig::detail

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "backend/matrices.hpp"
+#include "backend/tuning.hpp"
+#include "inference/whitened/whitened_posterior.hpp"
 #include "methods/cg/cg_solution.hpp"
 #include "methods/cg/variance_cache.hpp"
 #include "methods/table.hpp"
@@ -10,7 +12,7 @@
 namespace krig::detail {
 namespace {
 
-class CgInference : public Inference {
+class CgPosterior : public WhitenedPosterior {
  public:
   // The summary without what the solve added to it, and with.
   struct Summaries {
@@ -18,9 +20,10 @@ class CgInference : public Inference {
     Summary after;
   };
 
-  CgInference(std::shared_ptr<const CgProblem> cg, CgSolution solution, Summaries summaries,
+  CgPosterior(std::shared_ptr<const CgProblem> cg, CgSolution solution, Summaries summaries,
               std::unique_ptr<VarianceCache> cache = {})
-      : cg_(std::move(cg)),
+      : WhitenedPosterior(cg->problem().model),
+        cg_(std::move(cg)),
         solution_(std::move(solution)),
         summaries_(std::move(summaries)),
         cache_(std::move(cache)),
@@ -49,7 +52,7 @@ class CgInference : public Inference {
       const DeviceMatrix x(cg_->backend(), Real::f64, cg_->rows().count(), v.cols);
       const double tolerance = system.options().tolerance;
       const auto goal = [&](Size, const CgState& state) {
-        return miss_ratio(state.error, tolerance * tolerance * state.energy);
+        return error_ratio(state.error, tolerance * tolerance * state.energy);
       };
       system.solve(converted(cg_->backend(), Real::f64, cg_->rows().share_of(v)), x, {goal})
           .require("the leave-one-out variances");
@@ -65,7 +68,7 @@ class CgInference : public Inference {
     });
   }
 
-  bool predict(const MatrixRef& x, Vector& mean, Vector* variance) const override {
+  void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const override {
     if (variance != nullptr) {
       *variance = together([&] {
         cg_->check_same_points(x);
@@ -86,20 +89,19 @@ class CgInference : public Inference {
           cg_->problem().model.mean.basis(points).lazyProduct(trend_->inverse_root.transpose());
       variance->segment(first, sums.rows()) += (own - sums.rightCols(own.cols())).rowwise().squaredNorm();
     }
-    return true;
   }
 
   double log_evidence() const override { return evidence().value; }
   double log_evidence_error() const override { return evidence().error; }
 
-  InferencePtr extended(const Problem& larger, Summary& summary) const override {
+  LatentPtr extended(const Problem& larger, Summary& summary) const override {
     summary = summaries_.before;
     summary.rows = larger.rows();
     return make(larger, {}, &solution_, summary);
   }
 
-  InferencePtr with_variance_cache(double tolerance, const ProgressCallback& progress,
-                                   Summary& summary) const override {
+  LatentPtr with_variance_cache(double tolerance, const ProgressCallback& progress,
+                                Summary& summary) const override {
     auto cache = together([&] { return std::make_unique<VarianceCache>(*cg_, tolerance, progress); });
     summary = summaries_.after;
     summary.iterative.variance_cache_rank = cache->rank();
@@ -111,13 +113,14 @@ class CgInference : public Inference {
                       "memory or rounding allows no more",
                       cache->rank(), 100 * cache->error()));
     }
-    return std::make_shared<CgInference>(cg_, solution_, summaries_, std::move(cache));
+    return std::make_shared<CgPosterior>(cg_, solution_, summaries_, std::move(cache));
   }
 
+  const FactorisedCovariance* factorisation() const override { return &cg_->system(); }
   Vector saved_solve() const override { return solution_.saved(); }
 
-  static InferencePtr make(const Problem& problem, const Vector& saved, const CgSolution* earlier,
-                           Summary& summary);
+  static LatentPtr make(const Problem& problem, const Vector& saved, const CgSolution* earlier,
+                        Summary& summary);
 
  private:
   template <class F>
@@ -140,8 +143,8 @@ class CgInference : public Inference {
   Lazy<Estimate> evidence_;
 };
 
-InferencePtr CgInference::make(const Problem& problem, const Vector& saved, const CgSolution* earlier,
-                               Summary& summary) {
+LatentPtr CgPosterior::make(const Problem& problem, const Vector& saved, const CgSolution* earlier,
+                            Summary& summary) {
   const IterativeOptions& options = problem.options.iterative;
   return detail::together(options.communicator, [&] {
     check_same_problem(problem);
@@ -155,36 +158,53 @@ InferencePtr CgInference::make(const Problem& problem, const Vector& saved, cons
     auto cg = std::make_shared<CgProblem>(problem, summary.jitter);
     CgSolution solution = find_solution(*cg, saved, earlier, summary);
     summary.iterative = solution.summary;
+    summary.iterative.float32_products = cg->system().float32_matrix() != nullptr;
     summary.iterative.processes = cg->rows().processes();
     if (solution.evidence) summary.iterative.log_likelihood_error = solution.evidence->error;
-    return std::make_shared<CgInference>(std::move(cg), std::move(solution), Summaries{before, summary});
+    return std::make_shared<CgPosterior>(std::move(cg), std::move(solution), Summaries{before, summary});
   });
 }
 
+class CgMethod final : public InferenceMethod {
+ public:
+  MethodTraits traits() const override {
+    return {.method = Method::exact,
+            .solver = Solver::cg,
+            .is_exact = true,
+            .allows_trend = true,
+            .is_iterative = true};
+  }
+
+  // Cholesky's variances cost no solves and its time does not depend on the noise, so it is kept for as long
+  // as it fits in memory, unless it is slow and the noise leaves the iteration short.
+  std::string why_preferred(const Problem& problem, Purpose purpose) const override {
+    constexpr Size kLeastSplitRows = 8192;
+    constexpr double kLeastNoiseShare = 1e-4;
+    if (purpose == Purpose::restore) return "the model file holds a solve by conjugate gradients";
+    // Processes must choose alike, whatever their devices.
+    const auto& communicator = problem.options.iterative.communicator;
+    if (communicator && communicator->size() > 1)
+      return problem.rows() > kLeastSplitRows ? "the rows are shared among several processes" : "";
+    const Workload work{problem.rows(), problem.real(), purpose == Purpose::fit};
+    const CostModel cost = CostModel::for_planning(problem.backend(), work);
+    if (!cost.has_room_for_factor(work)) return "a Cholesky factor would not fit in the free memory";
+    if (!cost.is_cg_quicker(work) ||
+        problem.noise.minCoeff() <= kLeastNoiseShare * mean_prior_variance(problem))
+      return "";
+    return "Cholesky is estimated to be slower, and there is enough noise for the iteration to be short";
+  }
+
+  LatentPtr condition(const Problem& problem, const Vector& saved, Summary& summary) const override {
+    return CgPosterior::make(problem, saved, nullptr, summary);
+  }
+  EvidencePtr marginal_likelihood(const Problem& problem) const override { return cg_evidence(problem); }
+};
+
 }  // namespace
 
-InferencePtr infer_by_cg(const Problem& problem, const Vector& saved, Summary& summary) {
-  return CgInference::make(problem, saved, nullptr, summary);
-}
-
-// Cholesky's variances cost no solves and its time does not depend on the noise, so it is taken for as long
-// as it fits in memory, unless the rows are many and the noise leaves the iteration short.
-bool prefers_cg(const Problem& problem, bool for_fit) {
-  constexpr Size kSplitRows = 8192;
-  const Size n = problem.rows();
-  // Processes must choose alike, whatever their devices.
-  const auto& communicator = problem.options.iterative.communicator;
-  if (communicator && communicator->size() > 1) return n > kSplitRows;
-
-  const Backend& backend = problem.backend();
-  const bool on_gpu = backend.device().kind() == Device::Kind::cuda;
-  const double bytes = (for_fit ? 1.35 : 1.1) * static_cast<double>(size_of(problem.real())) *
-                       static_cast<double>(n) * static_cast<double>(n);
-  // Asking what is free would slow the updates of small models.
-  if (bytes > 1e8 && bytes > (on_gpu ? 0.9 : 0.7) * static_cast<double>(backend.available_memory()))
-    return true;
-  const Size crossover = on_gpu ? (for_fit ? 49152 : 131072) : (for_fit ? 16384 : 32768);
-  return n > crossover && problem.noise.minCoeff() > 1e-4 * mean_prior_variance(problem);
+const InferenceMethod& cg_method() {
+  static const auto* const method = new CgMethod;  // Never destroyed: static objects may use it
+  return *method;
 }
 
 }  // namespace krig::detail

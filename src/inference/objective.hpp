@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "model/problem.hpp"
+#include "optimise/lbfgsb.hpp"
+
+namespace krig::detail {
+
+// What a fit maximises. It evaluates one Problem, to which it keeps a reference, again and again as that
+// problem's parameters change.
+class EvidenceFunction {
+ public:
+  virtual ~EvidenceFunction() = default;
+
+  // Returns false if the matrix will not factorise with this much added to each row's noise.
+  virtual bool evaluate(double jitter, Evidence& out) = 0;
+  // The optimiser that suits it. `function` is the negative objective over scaled parameters.
+  virtual Minimum minimise(const Differentiable& function, const Vector& start, const Vector& lower,
+                           const Vector& upper, const MinimiserSettings& settings) {
+    return detail::minimise(function, start, lower, upper, settings);
+  }
+};
+
+using EvidencePtr = std::unique_ptr<EvidenceFunction>;
+
+}  // namespace krig::detail

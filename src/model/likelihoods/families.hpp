@@ -1,0 +1,34 @@
+#pragma once
+
+// The families, and what their files share.
+
+#include <boost/math/policies/policy.hpp>
+
+#include "model/likelihoods/family.hpp"
+
+namespace krig::detail {
+
+const LikelihoodFamily& gaussian_family();
+const LikelihoodFamily& heteroskedastic_family();
+const LikelihoodFamily& student_t_family();
+const LikelihoodFamily& bernoulli_family();
+const LikelihoodFamily& poisson_family();
+
+// For Boost.Math: a bad argument gives a value that is not finite, which callers report.
+using QuietDouble = boost::math::policies::policy<
+    boost::math::policies::promote_double<false>,
+    boost::math::policies::domain_error<boost::math::policies::ignore_error>,
+    boost::math::policies::overflow_error<boost::math::policies::ignore_error>,
+    boost::math::policies::evaluation_error<boost::math::policies::ignore_error>>;
+
+// The floor of a Fisher information, whose inverse serves as a noise.
+inline constexpr double kLeastInformation = 1e-12;
+
+// log N(offset | 0, variance).
+double gaussian_log_density(double offset, double variance);
+
+// Quantiles from predictive_cdf(): of a distribution that is symmetric about the latent mean, and of counts.
+double symmetric_quantile(const LikelihoodFamily& family, double probability, const Predicted& at);
+double count_quantile(const LikelihoodFamily& family, double probability, const Predicted& at);
+
+}  // namespace krig::detail

@@ -1,0 +1,90 @@
+#include "posterior/predictions.hpp"
+
+#include "core/checks.hpp"
+
+namespace krig::detail {
+namespace {
+
+// Adds the known mean, checks, and clears the rounding error that makes a variance negative.
+void finish_moments(const LatentPosterior& latent, const MatrixRef& x, Vector& mean, Vector* variance) {
+  const Size chunk = latent.chunk_size();
+  for (Size first = 0; latent.model().mean.kind() != Mean::Kind::zero && first < x.rows(); first += chunk) {
+    const Size count = std::min(chunk, x.rows() - first);
+    mean.segment(first, count) += latent.known_mean(x.middleRows(first, count));
+  }
+  check_result(mean);
+  if (variance == nullptr) return;
+  check_result(*variance);
+  *variance = variance->cwiseMax(0);
+}
+
+}  // namespace
+
+Vector predict_mean(const LatentPosterior& latent, const MatrixRef& x) {
+  Vector mean(x.rows());
+  if (x.rows() > 0) latent.marginals(x, mean, nullptr);
+  finish_moments(latent, x, mean, nullptr);
+  return mean;
+}
+
+Prediction predict_marginals(const LatentPosterior& latent, const MatrixRef& x) {
+  Prediction result{Vector(x.rows()), Vector(x.rows())};
+  if (x.rows() > 0) latent.marginals(x, result.mean, &result.variance);
+  finish_moments(latent, x, result.mean, &result.variance);
+  return result;
+}
+
+PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, const MatrixRef& x) {
+  const Size m = x.rows();
+  PredictionWithGradient result{Vector(m), Vector(m), Matrix(m, x.cols()), Matrix(m, x.cols())};
+  const Size chunk = latent.chunk_size();
+  for (Size first = 0; first < m; first += chunk) {
+    const Size count = std::min(chunk, m - first);
+    const MatrixRef rows = x.middleRows(first, count);
+    const ProbePtr points = latent.probe(rows, ProbeUse::latent);
+    const DeviceMatrix ones = filled(latent.backend(), latent.model().real(), count, 1, 1);
+    const AdjointPtr of_mean = latent.new_adjoint(*points);
+    const AdjointPtr of_variance = latent.new_adjoint(*points);
+    of_mean->add_means(ones);
+    of_variance->add_variances(ones);
+
+    std::vector<Transfer> transfers{{points->means, view_of(result.mean).row_range(first, count)},
+                                    {points->variances, view_of(result.variance).row_range(first, count)}};
+    of_mean->queue_transfers(transfers);
+    of_variance->queue_transfers(transfers);
+    latent.backend().download(transfers);
+    result.mean_gradient.middleRows(first, count) = of_mean->gradient(rows, Vector::Ones(count));
+    result.variance_gradient.middleRows(first, count) = of_variance->gradient(rows, Vector::Zero(count));
+  }
+  finish_moments(latent, x, result.mean, &result.variance);
+  return result;
+}
+
+JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x) {
+  const Size m = x.rows();
+  const DeviceKernel& kernel = *latent.model().kernel;
+  // Allocated first, so that too many points are refused before the work.
+  { const DeviceMatrix room(latent.backend(), Real::f64, m, m); }
+  const DeviceMatrix prior(latent.backend(), Real::f64, m);
+  kernel.diagonal(kernel.embed(view_of(x), Real::f64), prior);
+  const ProbePtr points = latent.probe(x, ProbeUse::latent);
+  const DeviceMatrix joint = latent.joint_covariance(x, *points);
+
+  JointPrediction result{Vector(m), Matrix(m, m), 0};
+  Matrix& covariance = result.covariance;
+  Vector variance(m);
+  download(latent.backend(),
+           {{joint, view_of(covariance)}, {points->means, view_of(result.mean)}, {prior, view_of(variance)}});
+  check_result(covariance);
+  result.rounding = std::sqrt(epsilon_of(kernel.real())) * variance.sum();
+  variance = covariance.diagonal();
+  finish_moments(latent, x, result.mean, &variance);
+  covariance.diagonal() = variance;
+  for (Index j = 0; j < m; ++j) {
+    for (Index i = 0; i < j; ++i)
+      covariance(i, j) = covariance(j, i) = (covariance(i, j) + covariance(j, i)) / 2;
+  }
+  return result;
+}
+
+}  // namespace krig::detail
