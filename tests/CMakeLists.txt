@@ -60,6 +60,13 @@ foreach(name backend solvers io)
   target_link_libraries(krig_${name}_tests PRIVATE krig_objects)
 endforeach()
 
+if(TARGET krig_cuda)
+  add_library(krig_stand_in_driver SHARED backend/stand_in/driver.c)
+  set_target_properties(krig_stand_in_driver PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand_in C_VISIBILITY_PRESET default)
+  add_dependencies(krig_backend_tests krig_stand_in_driver)
+endif()
+
 if(TARGET krig_io)
   krig_test_program(krig_table_tests io/table io/plot)
   target_link_libraries(krig_table_tests PRIVATE krig_io krig::krig)

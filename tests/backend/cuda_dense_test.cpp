@@ -173,6 +173,33 @@ TEST_P(CudaDense, TriangularSolvesAndProducts) {
   }
 }
 
+// The triangle is a leading block of a larger matrix. NaN in place of its zeros shows that they are not read.
+TEST_P(CudaDense, TriangularProductsSkipTheZeros) {
+  struct Shape {
+    Size n, cols;
+  };
+  for (const Shape s : {Shape{271, 1}, Shape{513, 2}, Shape{289, 4}, Shape{257, 5}, Shape{160, 32},
+                        Shape{193, 41}, Shape{97, 255}, Shape{31, 200}, Shape{65, 256}}) {
+    const HostMatrix l = random_triangular(s.n + 40, 1);
+    HostMatrix poisoned = l;
+    for (Size j = 0; j < l.cols; ++j) {
+      std::fill_n(&poisoned(0, j), j, NAN);
+      std::fill_n(&poisoned(s.n, j), l.rows - s.n, NAN);
+    }
+    for (const bool flip : {false, true}) {
+      const auto work = [&](Backend& backend) {
+        const Padded stored(backend, real(), &backend == &detail::cpu_backend() ? l : poisoned);
+        const View factor = stored.block(0, 0, s.n, s.n);
+        const Padded out(backend, real(), HostMatrix(s.n, s.cols, NAN));
+        backend.multiply_triangular(flip ? factor.t() : factor,
+                                    Padded(backend, real(), random_matrix(s.n, s.cols, 2)), out);
+        return result_of(out);
+      };
+      EXPECT_TRUE(same(work, sum_growth(s.n))) << s.n << " x " << s.cols << " " << flip;
+    }
+  }
+}
+
 TEST_P(CudaDense, InverseIsTriangular) {
   // From 1,025 rows on, products go in panels.
   for (const Size n : {0, 1, 2, 16, 17, 63, 65, 128, 129, 257, 400, real() == Real::f64 ? 1600 : 512}) {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <cmath>
+#include <filesystem>
 #include <memory>
 #include <thread>
 
@@ -60,6 +61,12 @@ bool matches_the_cpu(Backend& gpu, const View& storage) {
   return result;
 }
 
+// The setting that loads stand_in/driver.c ahead of the simulator.
+std::string with_stand_in() {
+  const auto folder = std::filesystem::canonical("/proc/self/exe").parent_path();
+  return "LD_PRELOAD=\"" + (folder / "stand_in/libcuda.so.1").string() + " $LD_PRELOAD\"";
+}
+
 TEST(CudaDevice, AnUnbuiltArchitectureIsNamedWithTheRemedy) {
   KRIG_SKIP_WITHOUT_SIMULATOR();
   if (!is_rerun()) return (void)rerun_with("GPUSIM_ARCH=50");
@@ -106,6 +113,40 @@ TEST(CudaDevice, TwoWorkSideBySideAndTheCallersStaysCurrent) {
   };
   const std::jthread second(use, 1);
   use(0);
+}
+
+// The stand-in notes which GPUs get a context, whether through the driver or through cudaSetDevice.
+TEST(CudaDevice, UsingOneStartsNoOther) {
+  KRIG_SKIP_WITHOUT_SIMULATOR();
+  if (!is_rerun()) return (void)rerun_with("GPUSIM_DEVICES=3 " + with_stand_in());
+  const auto use = [](int expected) {
+    Backend& gpu = cuda_backend(1);
+    EXPECT_TRUE(matches_the_cpu(gpu, DeviceMatrix(gpu, Real::f64, 40, 20)));
+    EXPECT_THROW(gpu.allocate(gpu.total_memory() + 1), OutOfMemory);
+    int current = -1;
+    call_runtime("cudaGetDevice", &current);
+    EXPECT_EQ(current, expected);
+    EXPECT_EQ(call_runtime("stand_in_pushed_contexts"), 0);
+  };
+  EXPECT_EQ(system_info().gpus.size(), 3U);
+  use(0);
+  std::jthread(use, 0).join();
+  EXPECT_EQ(call_runtime("stand_in_started_devices"), 0b010);
+  ASSERT_EQ(call_runtime("cudaSetDevice", 2), 0);
+  use(2);
+  EXPECT_EQ(call_runtime("stand_in_started_devices"), 0b110);
+}
+
+TEST(CudaLimits, TheEigensolversLimitIsNamed) {
+  KRIG_SKIP_WITHOUT_SIMULATOR();
+  if (!is_rerun()) return (void)rerun_with(with_stand_in());
+  Backend& gpu = cuda_backend();
+  const auto decompose = [&](Size n) {
+    gpu.symmetric_eigen(detail::filled(gpu, Real::f64, n, n, 1), DeviceMatrix(gpu, Real::f64, n));
+  };
+  EXPECT_THAT([&] { decompose(100); },
+              ThrowsMessage<Unsupported>(HasSubstr("at most 37 rows, and this matrix has 100")));
+  EXPECT_NO_THROW(decompose(37));
 }
 
 TEST(CudaDevice, TheCallersLastErrorIsNeitherTakenNorAddedTo) {

@@ -13,12 +13,6 @@ std::ostream& operator<<(std::ostream& out, Block block) { return out << block.n
 
 constexpr Block kBlocks[] = {{0, 2}, {2, 0}, {1, 1}, {2, 63}, {63, 1}, {65, 63}, {257, 2}, {1, 257}};
 
-// One factor over features [1, 1 + count).
-KernelCase lone_factor(detail::Profile profile, int count, double shape = 0, int degree = 0) {
-  return {"lone factor", {{1.5, 0, 1}}, {{profile, 1, count, 1, -1, 1, degree, shape}}, {},
-          count + 1,     count + 2};
-}
-
 class CudaPasses : public CudaParity {
  protected:
   // Rounding errors of random signs grow with the root of their number.
@@ -154,44 +148,6 @@ TEST_P(CudaPasses, ProductKeepsLongSumsInDouble) {
   EXPECT_NEAR(sum / 1.5 - 0x1p40, static_cast<double>(m - 1) * (1 + 0x1p-10), kLongestShortSum + 1);
 }
 
-// A sample of rows is compared, among them the first and the last. The simulator has few processors, so its
-// products use symmetry from a few thousand points on.
-TEST_P(CudaPasses, ProductOfPointsWithThemselvesTakesHalfTheEntries) {
-  const Size height = real() == Real::f64 ? 256 : 512;
-  const auto check = [&](const KernelCase& kernel, Size n, Real type) {
-    const HostMatrix x = kernel.features(n, 1);
-    const HostMatrix v = random_matrix(n, 1, 2);
-    Backend& gpu = detail::cuda_backend();
-    const Padded points(gpu, real(), x);
-    const Padded out(gpu, type, HostMatrix(n, 1, NAN));
-    const auto instructions = [] {
-      return is_simulated() ? static_cast<double>(simulator_count("executed:")) : 0;
-    };
-    const double start = instructions();
-    gpu.kernel_product(DeviceProgram(gpu, kernel), points, points, Padded(gpu, type, v), out);
-    const HostMatrix all = result_of(out);
-    const double spent = instructions() - start;
-    product(gpu, kernel, kernel.features(height, 3), x, v, type);
-    const double without_symmetry =
-        (instructions() - start - spent) * static_cast<double>(n) / static_cast<double>(height);
-    EXPECT_LE(spent, 0.7 * without_symmetry) << kernel;
-    HostMatrix sample(301, x.cols);
-    HostMatrix sums(sample.rows, 1);
-    for (Size k = 0; k < sample.rows; ++k) {
-      const Size i = k * (n - 1) / (sample.rows - 1);
-      for (Size f = 0; f < x.cols; ++f) sample(k, f) = x(i, f);
-      sums(k, 0) = all(i, 0);
-    }
-    EXPECT_TRUE(agree(sums, product(detail::cpu_backend(), kernel, sample, x, v, type),
-                      tolerance(GetParam(), growth(n))))
-        << kernel << ", " << n;
-  };
-  const Size scale = is_simulated() ? 1 : 10;
-  check(lone_factor(detail::Profile::matern52, 5), 7 * height * scale + 3, Real::f64);
-  // Each group is then more than one tile high.
-  if (real() == Real::f64) check(lone_factor(detail::Profile::matern12, 1), 14 * height * scale + 65, real());
-}
-
 // Wide float32 products of one smooth factor take the tensor cores.
 TEST_P(CudaPasses, ProductOnTensorCores) {
   using enum detail::Profile;
@@ -208,6 +164,16 @@ TEST_P(CudaPasses, ProductOnTensorCores) {
   }
 }
 
+// Only with few processors are a block's points whole stages, which have a loop of their own.
+TEST_P(CudaPasses, ProductOnTensorCoresInWholeStages) {
+  if (real() == Real::f64) return;
+  using enum detail::Profile;
+  const PosedGpu small(1);
+  for (const detail::Profile profile : {rbf, matern32, matern52}) {
+    for (const int count : {7, 17}) expect_same_product(lone_factor(profile, count), {256, 1163}, 7, real());
+  }
+}
+
 // Expanding the square would lose every digit of the distances within the far cluster.
 TEST_P(CudaPasses, ProductOfDistantClustersTakesDifferences) {
   const KernelCase kernel = lone_factor(detail::Profile::matern52, 3);
@@ -216,6 +182,26 @@ TEST_P(CudaPasses, ProductOfDistantClustersTakesDifferences) {
   x(299, 2) = 1e38F;
   const HostMatrix v = random_matrix(300, 8, 2);
   EXPECT_TRUE(same([&](Backend& backend) { return product(backend, kernel, x, x, v, real()); }, growth(150)));
+}
+
+// A far row is as accurate as a near one against near points, even if its norm overflows.
+TEST_P(CudaPasses, ProductTakesDifferencesOnlyBetweenFarPoints) {
+  const KernelCase kernel = lone_factor(detail::Profile::matern52, 8);
+  const HostMatrix near = kernel.features(256, 1);
+  const HostMatrix v = random_matrix(256, 16, 2);
+  HostMatrix far = near;
+  for (Size i = 0; i < far.rows; i += 16) far(i, 1) = std::array<float, 4>{6.5, 9, 3e14, 1e38}[i / 16 % 4];
+  const auto instructions = [&](const HostMatrix& a, const HostMatrix& b) {
+    const double start = simulated_instructions();
+    EXPECT_TRUE(
+        same([&](Backend& backend) { return product(backend, kernel, a, b, v, real()); }, growth(256)));
+    return simulated_instructions() - start;
+  };
+  const PosedGpu small(1);
+  const double least = instructions(near, near);
+  EXPECT_LE(instructions(far, near), 1.01 * least);
+  EXPECT_LE(instructions(near, far), 1.01 * least);
+  instructions(far, far);
 }
 
 // Single entries, from the origin out to beyond where the expansion is trusted.

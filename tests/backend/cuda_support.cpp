@@ -1,8 +1,30 @@
 #include "backend/cuda_support.hpp"
 
 #include <cmath>
+#include <typeinfo>
 
 namespace krig::test {
+namespace {
+
+void swap_pose(detail::cuda::Pose& pose) {
+  Backend& gpu = detail::cuda_backend();
+  Dl_info plugin{};
+  dladdr(&typeid(gpu), &plugin);
+  void* const entry = dlsym(dlopen(plugin.dli_fname, RTLD_LAZY | RTLD_NOLOAD), detail::cuda::kSwapPose);
+  reinterpret_cast<detail::cuda::SwapPose>(entry)(gpu, pose);
+}
+
+}  // namespace
+
+PosedGpu::PosedGpu(Size multiprocessors, double longest_call) : pose_{multiprocessors, longest_call} {
+  swap_pose(pose_);
+}
+PosedGpu::~PosedGpu() { swap_pose(pose_); }
+
+KernelCase lone_factor(detail::Profile profile, int count, double shape, int degree) {
+  return {"lone factor", {{1.5, 0, 1}}, {{profile, 1, count, 1, -1, 1, degree, shape}}, {},
+          count + 1,     count + 2};
+}
 
 ::testing::AssertionResult agree(const HostMatrix& actual, const HostMatrix& expected, double tolerance) {
   if (actual.rows != expected.rows || actual.cols != expected.cols) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "backend/cuda/pose.hpp"
 #include "backend/programs.hpp"
 #include "backend/select.hpp"
 #include "support/simulator.hpp"
@@ -18,6 +19,26 @@ inline constexpr Size kParitySizes[] = {0, 1, 2, 63, 65, 257};
 
 // The values of a result whose padding must not have been written.
 HostMatrix result_of(const Padded& out);
+
+// The instructions that all lanes have run so far, or 0 on hardware.
+inline double simulated_instructions() {
+  return is_simulated() ? static_cast<double>(simulator_count("executed:")) : 0;
+}
+
+// One factor over features [1, 1 + count).
+KernelCase lone_factor(detail::Profile profile, int count, double shape = 0, int degree = 0);
+
+// While it lives, the GPU cuts up its work as a smaller or slower one would.
+class PosedGpu {
+ public:
+  explicit PosedGpu(Size multiprocessors, double longest_call = 1);
+  PosedGpu(const PosedGpu&) = delete;
+  PosedGpu& operator=(const PosedGpu&) = delete;
+  ~PosedGpu();
+
+ private:
+  detail::cuda::Pose pose_;
+};
 
 // The base of suites that compare the GPU with the CPU in each precision.
 class CudaParity : public ::testing::TestWithParam<Precision> {

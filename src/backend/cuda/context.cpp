@@ -18,6 +18,8 @@ namespace {
 constexpr std::size_t kWorthRetrying = std::size_t{1} << 20;
 // A larger block goes back to the pool at once, so that holding chores back does not raise the peak.
 constexpr std::size_t kLargestLateRelease = std::size_t{4} << 20;
+// In seconds. A display's watchdog allows two or more.
+constexpr double kLongestCall = 1;
 
 bool is_forked_child = false;
 
@@ -80,23 +82,13 @@ Rates rates_of(int index) {
           std::max(bytes, kLeastBandwidth)};
 }
 
-CurrentDevice::CurrentDevice(int index) : index_(index) {
-  check(cudaGetDevice(&previous_), "asking for the current device");
-  // Even if it is current already: this binds the context to a new thread, which cuBLAS needs.
-  check(cudaSetDevice(index), "selecting the device");
-}
-
-CurrentDevice::~CurrentDevice() {
-  if (previous_ != index_) cudaSetDevice(previous_);
-}
-
 Context::Context(int index, const cudaDeviceProp& properties, int code_architecture)
     : index_(index),
       rates_(rates_of(index)),
       total_memory_(properties.totalGlobalMem),
-      multiprocessors_(properties.multiProcessorCount),
+      pose_{properties.multiProcessorCount, kLongestCall},
       largest_pitch_(properties.memPitch),
-      has_tf32_(code_architecture >= 80) {
+      has_tensor_cores_(code_architecture >= 80) {
   const CurrentDevice current(index);
   cudaMemPoolProps pool{};
   pool.allocType = cudaMemAllocationTypePinned;

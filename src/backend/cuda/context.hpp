@@ -5,10 +5,13 @@
 #include <array>
 #include <cstddef>
 #include <mutex>
+#include <utility>
 
 #include <vector>
 #include "backend/backend.hpp"
 #include "backend/cuda/chore.hpp"
+#include "backend/cuda/current_device.hpp"
+#include "backend/cuda/pose.hpp"
 
 struct cublasContext;
 struct cusolverDnContext;
@@ -22,19 +25,6 @@ void check(cudaError_t status, const char* action);
 void refuse_after_fork();
 
 Rates rates_of(int index);
-
-// Makes a GPU current, and gives the caller's back.
-class CurrentDevice {
- public:
-  explicit CurrentDevice(int index);
-  CurrentDevice(const CurrentDevice&) = delete;
-  CurrentDevice& operator=(const CurrentDevice&) = delete;
-  ~CurrentDevice();
-
- private:
-  int index_;
-  int previous_ = 0;
-};
 
 // One GPU's stream, memory pool and library handles. They are never destroyed, because static destructors
 // can run after CUDA has unloaded. With one stream there is no event to get wrong.
@@ -56,11 +46,15 @@ class Context {
   int index() const { return index_; }
   const Rates& rates() const { return rates_; }
   std::size_t total_memory() const { return total_memory_; }
-  Size multiprocessors() const { return multiprocessors_; }
+  Size multiprocessors() const { return pose_.multiprocessors; }
+  // The estimated seconds that one launch or library call may take.
+  double longest_call() const { return pose_.longest_call; }
   std::size_t largest_pitch() const { return largest_pitch_; }
-  bool has_tf32() const { return has_tf32_; }
+  // Those that take TF32 and float64.
+  bool has_tensor_cores() const { return has_tensor_cores_; }
 
   // These need a Lock.
+  void swap_pose(Pose& pose) { std::swap(pose_, pose); }
   std::size_t available_memory();
   std::size_t take_peak_memory();
   std::size_t release_idle_memory();
@@ -91,9 +85,9 @@ class Context {
   int index_;
   Rates rates_;
   std::size_t total_memory_;
-  Size multiprocessors_;
+  Pose pose_;
   std::size_t largest_pitch_;
-  bool has_tf32_;
+  bool has_tensor_cores_;
   std::recursive_mutex mutex_;
   cudaStream_t stream_ = nullptr;
   cudaMemPool_t pool_ = nullptr;

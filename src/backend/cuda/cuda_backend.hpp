@@ -11,6 +11,11 @@ class CudaBackend final : public Backend {
   CudaBackend(int index, const cudaDeviceProp& properties, int code_architecture)
       : context_(index, properties, code_architecture), staging_(context_) {}
 
+  void swap_pose(Pose& pose) {
+    const Context::Lock lock(context_);
+    context_.swap_pose(pose);
+  }
+
   Device device() const override { return Device::cuda(context_.index()); }
   Rates rates() const override { return context_.rates(); }
   std::size_t total_memory() const override { return context_.total_memory(); }

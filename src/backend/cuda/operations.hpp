@@ -17,12 +17,16 @@ cudaError_t probe_kernels(int& code_architecture);
 
 // libraries.cpp. This gemm also takes a transposed c.
 void gemm(Context& context, double alpha, const View& a, const View& b, double beta, const View& c);
-void multiply_triangular(Context& context, const View& l, const View& b, const View& out);
 void symmetric_eigen(Context& context, const View& a, const View& values);
+// One call each: trmm; trsm, where b may be transposed; potrf; and syrk for the lower triangle of c −= a aᵀ.
+void library_multiply(Context& context, const View& l, const View& b, const View& out);
 void library_solve(Context& context, const View& l, const View& b);
 void library_cholesky(Context& context, const View& a, int* info);
+void library_downdate(Context& context, const View& a, const View& c);
 
-// dense/solve.cu. In a batch, b may be transposed.
+// dense/triangular_product.cu
+void multiply_triangular(Context& context, const View& l, const View& b, const View& out);
+// dense/solve.cu. b may be transposed.
 void solve_triangular(Context& context, const View& l, const View& b);
 // dense/inverse.cu
 void invert_triangular(Context& context, const View& l);

@@ -133,3 +133,7 @@ extern "C" KRIG_API krig::detail::CudaPlugin* krig_cuda_plugin(const char* versi
   static auto* const plugin = new krig::detail::cuda::Plugin;
   return plugin;
 }
+
+extern "C" KRIG_API void krig_cuda_swap_pose(krig::detail::Backend& backend, krig::detail::cuda::Pose& pose) {
+  static_cast<krig::detail::cuda::CudaBackend&>(backend).swap_pose(pose);
+}

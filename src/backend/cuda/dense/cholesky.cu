@@ -1,6 +1,9 @@
 #include <math_constants.h>
 
+#include <cmath>
+
 #include "backend/cuda/dense/triangle.cuh"
+#include "backend/cuda/pieces.hpp"
 
 namespace krig::detail::cuda {
 namespace {
@@ -12,6 +15,18 @@ struct Verdict {
   Operand reference;
   double tolerance;
   Operand report;  // Without data for a diagonal block of a larger matrix
+};
+
+// What potrf said of each diagonal block of `rows` rows. It is null where potrf was not called.
+struct BlockInfo {
+  KRIG_DEVICE double first_bad(Size n) const {
+    for (Size block = 0; of != nullptr && block * rows < n; ++block) {
+      if (of[block] != 0) return block * rows + max(of[block], 1);
+    }
+    return CUDART_INF;
+  }
+  const int* of = nullptr;
+  Size rows = 0;
 };
 
 // A Cholesky report over some of the rows.
@@ -34,12 +49,12 @@ struct PivotTally {
 
 // Judges the diagonal, whose entries are `step` apart. The whole block, of full warps, must call it.
 template <class T>
-KRIG_DEVICE void write_report(const T* diagonal, Size step, Size n, int info, const Verdict& verdict,
-                              Size item) {
+KRIG_DEVICE void write_report(const T* diagonal, Size step, Size n, const BlockInfo& info,
+                              const Verdict& verdict, Size item) {
   __shared__ PivotTally of_warp[kFinishThreads / kWarp];
   const int thread = threadIdx.x + threadIdx.y * blockDim.x;
   const int threads = blockDim.x * blockDim.y;
-  PivotTally tally{info == 0 ? CUDART_INF : max(info, 1), 0, 0, CUDART_INF};
+  PivotTally tally{info.first_bad(n), 0, 0, CUDART_INF};
 #pragma unroll 1
   for (Size i = thread; i < n; i += threads) {
     const double root = diagonal[i * step];
@@ -108,17 +123,17 @@ __global__ void __launch_bounds__(Side* Side) factor_in_registers(Array<T> a, Ve
       diagonal[t.row(tile)] = t.entries[tile][tile] = sqrt(t.entries[tile][tile]);
   }
   __syncthreads();
-  if (verdict.report.data != nullptr) write_report(diagonal, 1, n, 0, verdict, blockIdx.x);
+  if (verdict.report.data != nullptr) write_report(diagonal, 1, n, {}, verdict, blockIdx.x);
   t.store(matrix, a.ld, n);
 }
 
 // Clears the upper triangles, while the first block of each item reads its diagonal.
 template <class T>
 __global__ void __launch_bounds__(kFinishThreads)
-    finish_factor(Array<T> a, Size batch, const int* info, Verdict verdict) {
+    finish_factor(Array<T> a, Size batch, BlockInfo info, Verdict verdict) {
   for (Size item = blockIdx.y; item < batch; item += gridDim.y) {
     const Array<T> l = a.item(item);
-    if (blockIdx.x == 0) write_report(l.data, l.ld + 1, l.rows, info == nullptr ? 0 : *info, verdict, item);
+    if (blockIdx.x == 0) write_report(l.data, l.ld + 1, l.rows, info, verdict, item);
     const Size first = Size{blockIdx.x} * kFinishColumns;
 #pragma unroll 1
     for (Size j = first; j < min(first + kFinishColumns, l.rows); ++j) {
@@ -151,21 +166,50 @@ void factor_batch(Context& context, const View& a) {
   factor_batch(context, trailing);
 }
 
+// All of a's rows, unless potrf would take too long. A block's downdate has three times its potrf's
+// arithmetic.
+Size library_block_rows(const Context& context, const View& a) {
+  const double share =
+      gemm_seconds(context, a.real, product_of(a.rows, a.rows, a.rows) / 6) / context.longest_call();
+  if (share <= 1) return a.rows;
+  return round_up(ceil_div(a.rows, static_cast<Size>(std::ceil(std::cbrt(3 * share)))), kWarp);
+}
+
+// Right-looking, by blocks of `step` rows.
+void factor_in_library(Context& context, const View& a, Size step, int* info) {
+  const Size n = a.rows;
+  for (Size first = 0; first < n; first += step) {
+    const Size width = std::min(step, n - first);
+    const auto panel = [&](Size row, Size rows) { return a.block(row, first, rows, width); };
+    library_cholesky(context, panel(first, width), info++);
+    solve_triangular(context, panel(first, width), panel(first + width, n - first - width).t());
+    for (Size next = first + width; next < n; next += step) {
+      const Size rows = std::min(step, n - next);
+      const Size below = next + rows;
+      library_downdate(context, panel(next, rows), a.block(next, next, rows, rows));
+      gemm(context, -1, panel(below, n - below), panel(next, rows).t(), 1,
+           a.block(below, next, n - below, rows));
+    }
+  }
+}
+
 }  // namespace
 
 void cholesky(Context& context, const View& a, const View& reference, double tolerance, const View& report) {
   if (a.batch == 0) return;
   const Verdict verdict{reference, tolerance, report};
   if (a.rows <= kBlockRows) return factor_small(context, a, verdict);
-  const Scratch<int> info(context, a.batch == 1 ? 1 : 0);
+  const Size step = library_block_rows(context, a);
+  const Scratch<int> info(context, a.batch == 1 ? ceil_div(a.rows, step) : 0);
   if (a.batch == 1) {
-    library_cholesky(context, a, info.data());
+    factor_in_library(context, a, step, info.data());
   } else {
     factor_batch(context, a);
   }
   const dim3 grid(ceil_div(a.rows, kFinishColumns), std::min(a.batch, kGridLimit));
   with_type(a.real, [&]<class T>(T) {
-    launch(context, finish_factor<T>, {grid, kFinishThreads}, a, a.batch, info.data(), verdict);
+    launch(context, finish_factor<T>, {grid, kFinishThreads}, a, a.batch, BlockInfo{info.data(), step},
+           verdict);
   });
 }
 

@@ -6,12 +6,12 @@
 namespace krig::detail::cuda {
 namespace {
 
-// Forward substitution on the identity. After step k, columns up to k hold W and later ones still hold L.
+// Forward substitution on the identity, by panels of Side columns. A panel of L moves to shared memory, and
+// its registers go on to hold W. Each column of W lies within a warp, so a panel needs only one barrier.
 template <class T, int Side, int Tiles>
 __global__ void __launch_bounds__(Side* Side) invert_diagonal_blocks(Array<T> l) {
   using Triangle = RegisterTriangle<T, Side, Tiles>;
-  __shared__ T columns[2][Triangle::kRows];
-  __shared__ T rows[2][Triangle::kRows];
+  __shared__ T panels[2][Side][Triangle::kRows];
   __shared__ T reciprocals[Triangle::kRows];
   const Size first = Size{blockIdx.x} * Triangle::kRows;
   const int n = min(l.rows - first, Size{Triangle::kRows});
@@ -22,31 +22,24 @@ __global__ void __launch_bounds__(Side* Side) invert_diagonal_blocks(Array<T> l)
   t.load(matrix, l.ld, n);
 #pragma unroll
   for (int tile = 0; tile < Tiles; ++tile) {
-#pragma unroll 1
+    if (tile * Side >= n) break;
+    auto& panel = panels[tile % 2];
+#pragma unroll
+    for (int p = tile; p < Tiles; ++p) {
+      panel[threadIdx.y][t.row(p)] = t.entries[p][tile];
+      t.entries[p][tile] = t.row(p) == t.col(tile) ? 1 : 0;
+    }
+    __syncthreads();
+#pragma unroll 2
     for (int k = tile * Side; k < min(n, (tile + 1) * Side); ++k) {
-      T* const column = columns[k % 2];
-      T* const row = rows[k % 2];
-      if (t.col(tile) == k) {
-#pragma unroll
-        for (int p = tile; p < Tiles; ++p) {
-          column[t.row(p)] = t.entries[p][tile];
-          t.entries[p][tile] = t.row(p) == k ? 1 : 0;
-        }
-      }
-      const bool owns_row = t.row(tile) == k;
-      if (owns_row) {
-#pragma unroll
-        for (int q = 0; q <= tile; ++q) row[t.col(q)] = t.entries[tile][q];
-      }
-      __syncthreads();
       T left[Tiles];
 #pragma unroll
-      for (int p = tile; p < Tiles; ++p) left[p] = column[t.row(p)];
+      for (int p = tile; p < Tiles; ++p) left[p] = panel[k - tile * Side][t.row(p)];
 #pragma unroll
       for (int q = 0; q <= tile; ++q) {
+        const T solved = __shfl_sync(kAllLanes, t.entries[tile][q], k, Side) * reciprocals[k];
         if (q == tile && t.col(q) > k) continue;
-        const T solved = row[t.col(q)] * reciprocals[k];
-        if (owns_row) t.entries[tile][q] = solved;
+        if (t.row(tile) == k) t.entries[tile][q] = solved;
 #pragma unroll
         for (int p = tile; p < Tiles; ++p) {
           if (p > tile || t.row(p) > k) t.entries[p][q] -= left[p] * solved;

@@ -1,4 +1,5 @@
 #include "backend/cuda/dense/substitution.cuh"
+#include "backend/cuda/pieces.hpp"
 
 namespace krig::detail::cuda {
 namespace {
@@ -32,7 +33,8 @@ void solve_triangular(Context& context, const View& l, const View& b) {
   if (b.empty()) return;
   const Size n = l.rows;
   if (n <= kWarp) return solve_small(context, l, b);
-  if (b.batch == 1) return library_solve(context, l, b);
+  const double seconds = gemm_seconds(context, b.real, product_of(n, b.rows, b.cols) / 2);
+  if (b.batch == 1 && seconds <= context.longest_call()) return library_solve(context, l, b);
 
   // All items at once, by halves: the launches grow with n but not with the batch.
   const Size top = round_up(n / 2, kWarp);

@@ -1,6 +1,7 @@
 // Gradients: the kernel is recomputed tile by tile and contracted with the weights at once.
 
 #include "backend/cuda/passes/warp_sums.cuh"
+#include "backend/cuda/pieces.hpp"
 
 namespace krig::detail::cuda {
 namespace {
@@ -185,12 +186,8 @@ __global__ void __launch_bounds__(kPassThreads, Form::kLeastBlocks)
   }
 }
 
-}  // namespace
-
-void contract_parameters(Context& context, const Program& kernel, const View& a, const View& b,
-                         const Weights& weights, Pairs pairs, const View& slots) {
-  if (a.rows == 0 || b.rows == 0 || kernel.slot_count == 0) return;
-  const Size edge = pairs == Pairs::upper ? a.rows - b.rows : a.rows;
+void add_slots(Context& context, const Program& kernel, const View& a, const View& b, const Weights& weights,
+               Size edge, const View& slots) {
   with_type_and_form(a.real, kernel, [&]<class T, class Form>(T, Form) {
     const dim3 grid =
         grid_within(SumStorage::block_budget(context, kernel.slot_count),
@@ -203,9 +200,8 @@ void contract_parameters(Context& context, const Program& kernel, const View& a,
   });
 }
 
-void contract_points(Context& context, const Program& kernel, const View& a, const View& b,
-                     const Weights& weights, const View& out) {
-  if (out.empty() || a.rows == 0) return;
+void add_slopes(Context& context, const Program& kernel, const View& a, const View& b, const Weights& weights,
+                const View& out) {
   with_type_and_form(a.real, kernel, [&]<class T, class Form>(T, Form) {
     using Points = PointTile<T>;
     const int count = kernel.feature_count * Points::kCols;
@@ -220,6 +216,48 @@ void contract_points(Context& context, const Program& kernel, const View& a, con
            storage.layout(), sum.target());
     sum.finish();
   });
+}
+
+Weights piece_of(Weights weights, Range rows, Range cols, Range items) {
+  if (!weights.dense.empty()) {
+    weights.dense = items_of(weights.dense.block(rows.first, cols.first, rows.count, cols.count), items);
+  }
+  if (!weights.u.empty()) {
+    weights.u = items_of(rows_of(weights.u, rows), items);
+    weights.v = items_of(rows_of(weights.v, cols), items);
+  }
+  return weights;
+}
+
+// Derivatives take about twice as long again as the value.
+double pair_seconds(const Context& context, const Program& kernel, Real real, const Weights& weights) {
+  return 2 * entry_seconds(context, kernel, real) + entry_seconds(context, kernel, real, weights.u.cols);
+}
+
+}  // namespace
+
+void contract_parameters(Context& context, const Program& kernel, const View& a, const View& b,
+                         const Weights& weights, Pairs pairs, const View& slots) {
+  if (a.rows == 0 || b.rows == 0 || kernel.slot_count == 0) return;
+  const Size edge = pairs == Pairs::upper ? a.rows - b.rows : a.rows;
+  in_pieces(context, pair_seconds(context, kernel, a.real, weights) * product_of(a.rows, b.rows),
+            box_of(b.rows, a.rows), [&](Range cols, Range rows) {
+              const Size own_edge = edge - rows.first + cols.first;
+              if (own_edge <= -cols.count) return;
+              add_slots(context, kernel, rows_of(a, rows), rows_of(b, cols),
+                        piece_of(weights, rows, cols, {0, 1}), own_edge, slots);
+            });
+}
+
+void contract_points(Context& context, const Program& kernel, const View& a, const View& b,
+                     const Weights& weights, const View& out) {
+  if (out.empty() || a.rows == 0) return;
+  in_pieces(context, pair_seconds(context, kernel, a.real, weights) * product_of(a.rows, b.rows, out.batch),
+            box_of(out.batch, b.rows, a.rows), [&](Range items, Range cols, Range rows) {
+              add_slopes(context, kernel, items_of(rows_of(a, rows), items),
+                         items_of(rows_of(b, cols), items), piece_of(weights, rows, cols, items),
+                         items_of(rows_of(out, cols), items));
+            });
 }
 
 }  // namespace krig::detail::cuda

@@ -1,3 +1,4 @@
+#include "backend/cuda/pieces.hpp"
 #include "backend/cuda/tile.cuh"
 
 namespace krig::detail::cuda {
@@ -34,11 +35,8 @@ __global__ void __launch_bounds__(kPassThreads, Form::kLeastBlocks)
   }
 }
 
-}  // namespace
-
-void fill(Context& context, const Program& kernel, const View& a, const View& b, const View& noise,
-          const View& out) {
-  if (out.empty()) return;
+void fill_whole(Context& context, const Program& kernel, const View& a, const View& b, const View& noise,
+                const View& out) {
   with_type_and_form(out.real, kernel, [&]<class T, class Form>(T, Form) {
     const int warps = std::min<Size>(ceil_div(out.cols, kTileCols), kPassWarps);
     const dim3 grid = grid_within(kFillBlocksPerProcessor * context.multiprocessors(),
@@ -47,6 +45,22 @@ void fill(Context& context, const Program& kernel, const View& a, const View& b,
     launch(context, fill_tiles<T, Form>, {grid, dim3(kWarp, warps)}, kernel, a, b, noise.as<T>(), out,
            out.batch);
   });
+}
+
+}  // namespace
+
+void fill(Context& context, const Program& kernel, const View& a, const View& b, const View& noise,
+          const View& out) {
+  if (out.empty()) return;
+  const bool is_lower = noise.data != nullptr;
+  const double seconds = entry_seconds(context, kernel, out.real) * product_of(out.rows, out.cols, out.batch);
+  in_pieces(context, seconds, box_of(out.batch, out.cols, is_lower ? 1 : out.rows),
+            [&](Range items, Range cols, Range rows) {
+              if (is_lower) rows = {cols.first, out.rows - cols.first};
+              fill_whole(context, kernel, items_of(rows_of(a, rows), items),
+                         items_of(rows_of(b, cols), items), rows_of(noise, rows),
+                         items_of(out.block(rows.first, cols.first, rows.count, cols.count), items));
+            });
 }
 
 }  // namespace krig::detail::cuda

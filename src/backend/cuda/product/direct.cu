@@ -66,7 +66,13 @@ void multiply_with(Context& context, const Program& kernel, const View& a, const
 
 void multiply_columns(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
                       const View& out) {
-  if (symmetric_product(context, kernel, a, b, v, out)) return;
+  // Outside data centres, where float64 is weak too, TF32 is too slow to pay for padding a few columns to 16.
+  const bool pads_too_much = a.real == Real::f32 && out.cols > 1 && out.cols <= kNarrowWidth &&
+                             context.rates().float32 > 4 * context.rates().float64;
+  if (a.data == b.data && a.rows == b.rows && a.ld == b.ld && !pads_too_much) {
+    const auto from_half = out.cols == 1 ? symmetric_product : symmetric_tensor_product;
+    if (from_half(context, kernel, a, v, out)) return;
+  }
   if (out.cols > kNarrowWidth && tensor_product(context, kernel, a, b, v, out)) return;
   with_type_and_entries(a.real, kernel, [&]<class T, class Entries>(T, std::type_identity<Entries>) {
     multiply_with<T, Entries>(context, kernel, a, b, v, out);

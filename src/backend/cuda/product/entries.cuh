@@ -82,18 +82,19 @@ class ResidentEntries {
   T own_[kResidentFeatures * kTileRows<T>];
 };
 
+inline bool has_resident_features(const Program& kernel) {
+  return kernel.is_single && kernel.single_factor.count >= kLeastResidentFeatures &&
+         kernel.single_factor.count <= kResidentFeatures;
+}
+
 // Calls f(T{}, std::type_identity<Entries>{}) with the quickest way that serves the kernel.
 template <class F>
 void with_type_and_entries(Real real, const Program& kernel, F&& f) {
   with_type(real, [&]<class T>(T number) {
-    const int features = kernel.is_single ? kernel.single_factor.count : 0;
     const auto resident = [&]<class Form>(Form) {
       f(number, std::type_identity<ResidentEntries<T, Form>>{});
     };
-    if (features >= kLeastResidentFeatures && features <= kResidentFeatures &&
-        with_single_factor(kernel, resident)) {
-      return;
-    }
+    if (has_resident_features(kernel) && with_single_factor(kernel, resident)) return;
     f(number, std::type_identity<StreamedEntries<T>>{});
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cuda/pieces.hpp"
 #include "backend/cuda/tile.cuh"
 
 namespace krig::detail::cuda {
@@ -54,28 +55,47 @@ KRIG_DEVICE T feature(const Program& kernel, const Array<const T>& points, Size 
   return i < end && f < kernel.single_factor.count ? __ldg(&points(i, kernel.single_factor.first + f)) : T(0);
 }
 
+// Calls f with a typed pointer to V, which may hold doubles under features of type T.
+template <class T, class F>
+KRIG_DEVICE void with_entries(const Operand& v, F f) {
+  if (std::is_same_v<T, float> && v.is_float) return f(static_cast<const T*>(v.data));
+  f(static_cast<const double*>(v.data));
+}
+
 // Launches a product kernel whose blocks take `height` rows and `width` columns.
 template <class T>
 void run_product(Context& context, void (*pass)(Program, Array<const T>, Array<const T>, ProductJob),
                  int height, int width, const Program& kernel, const View& a, const View& b, const View& v,
                  const View& out) {
   constexpr Size kLeastShare = 16;
-  const Size row_blocks = ceil_div(out.rows, height);
-  const Size groups = ceil_div(out.cols, width);
-  const Size wanted = std::min(
-      ceil_div(kProductBlocksPerProcessor * context.multiprocessors(), row_blocks * groups), kGridLimit);
-  const Size share = round_up(ceil_div(b.rows, wanted), kLeastShare);
-  const Size parts = ceil_div(b.rows, share);
-  SplitSum sum(context, parts, out, false);
-  launch(context, pass, {dim3(row_blocks, parts, groups), kPassThreads}, kernel, a, b,
-         ProductJob{v, out.cols, share, sum.target()});
-  sum.finish();
+  const Size all_blocks = ceil_div(out.rows, height);
+  const Size all_groups = ceil_div(out.cols, width);
+  const double seconds =
+      entry_seconds(context, kernel, a.real, width) * product_of(out.rows, b.rows, all_groups);
+  in_pieces(context, seconds, box_of(all_blocks, all_groups), [&](Range blocks, Range groups) {
+    const Range rows{blocks.first * height,
+                     std::min(blocks.count * height, out.rows - blocks.first * height)};
+    const Range columns{groups.first * width,
+                        std::min(groups.count * width, out.cols - groups.first * width)};
+    const Size wanted = std::min(
+        ceil_div(kProductBlocksPerProcessor * context.multiprocessors(), blocks.count * groups.count),
+        kGridLimit);
+    const Size least = ceil_div(b.rows, wanted);
+    const Size share = round_up(least, least > kStage ? kStage : kLeastShare);
+    const Size parts = ceil_div(b.rows, share);
+    SplitSum sum(context, parts, out.block(rows.first, columns.first, rows.count, columns.count), false);
+    launch(context, pass, {dim3(blocks.count, parts, groups.count), kPassThreads}, kernel, rows_of(a, rows),
+           b, ProductJob{v.col_range(columns.first, columns.count), columns.count, share, sum.target()});
+    sum.finish();
+  });
 }
 
-// Each does the product if it suits: from half of K's entries, or on tensor cores. It says whether it did.
-bool symmetric_product(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
-                       const View& out);
+// Each does the product if it suits: on tensor cores, from half of K(a, a), or both. It says whether it did.
 bool tensor_product(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
                     const View& out);
+bool symmetric_product(Context& context, const Program& kernel, const View& a, const View& v,
+                       const View& out);
+bool symmetric_tensor_product(Context& context, const Program& kernel, const View& a, const View& v,
+                              const View& out);
 
 }  // namespace krig::detail::cuda

@@ -1,17 +1,10 @@
-// K(a, a) v for one column, from the entries on and above the diagonal. The points form groups, and the block
-// of groups I < J uses each entry twice: K_IJ v_J is part J of I's sums, and K_IJᵀ v_I is part I of J's.
-// Every part has one writer, so the order of the sums is fixed.
-
-#include <cmath>
+// K(a, a) v for one column, from half of K's entries by direct differences.
 
 #include "backend/cuda/product/entries.cuh"
+#include "backend/cuda/product/pairs.cuh"
 
 namespace krig::detail::cuda {
 namespace {
-
-// With fewer, the diagonal blocks, or idle processors, take back too much of the saving.
-constexpr Size kLeastGroups = 8;
-constexpr Size kLeastPairsPerProcessor = 6;
 
 // Sums each of four values over the warp, into lanes 0, 8, 16 and 24. Halving the values along with the lanes
 // takes 6 shuffles in place of 20.
@@ -30,24 +23,23 @@ KRIG_DEVICE T sum_four(const T (&values)[4], int lane) {
 
 template <class T, class Entries>
 __global__ void __launch_bounds__(kPassThreads, Entries::kLeastBlocks)
-    multiply_both_ways(Program kernel, Array<const T> a, ProductJob job) {
+    multiply_both_ways(Program kernel, Array<const T> a, PairJob job) {
   using Pairs = ProductTile<T>;
   __shared__ Staged<T, 1> v;
   __shared__ T mirrored[kPassWarps][kStage];
-  if (blockIdx.x > blockIdx.y) return;
+  const GroupPair pair(job, a.rows);
   const int lane = threadIdx.x % kWarp;
-  const Size first_row = blockIdx.x * job.share;
-  const Size end = job.end(a.rows);
+  const Size end = pair.end;
   const auto weight = [&](Size i, Size limit) { return i < limit ? job.v.load<T>(i) : T(0); };
 
-  for (Size top = first_row; top < min(first_row + job.share, a.rows); top += Pairs::kHeight) {
+  for (Size top = pair.top; top < pair.bottom; top += Pairs::kHeight) {
     const Size row = top + threadIdx.x;
     Entries entries(kernel, a, row);
     T own_weights[Pairs::kRows];
 #pragma unroll
     for (int r = 0; r < Pairs::kRows; ++r) own_weights[r] = weight(row + r * kPassThreads, a.rows);
 
-    for (Size run = job.begin(); run < end; run += kRun) {
+    for (Size run = pair.begin; run < end; run += kRun) {
       T sums[Pairs::kRows] = {};
       for (Size first = run; first < min(run + kRun, end); first += kStage) {
         v.load([&](int j, int) { return weight(first + j, end); });
@@ -69,18 +61,17 @@ __global__ void __launch_bounds__(kPassThreads, Entries::kLeastBlocks)
           if (lane % 8 == 0) mirrored[threadIdx.x / kWarp][group * kTileCols + lane / 8] = sum;
         }
         __syncthreads();
-        if (blockIdx.x != blockIdx.y && threadIdx.x < points) {
+        if (!pair.is_diagonal() && threadIdx.x < points) {
           T sum = 0;
 #pragma unroll
           for (const auto& of_warp : mirrored) sum += of_warp[threadIdx.x];
-          double& entry = job.target(blockIdx.x, 0, first + threadIdx.x, 0);
-          entry = (top == first_row ? 0 : entry) + Entries::scale(kernel) * sum;
+          pair.mirror_sums(job)[first + threadIdx.x] += Entries::scale(kernel) * sum;
         }
       }
 #pragma unroll
       for (int r = 0; r < Pairs::kRows; ++r) {
         const Size i = row + r * kPassThreads;
-        if (i < a.rows) job.add(i, 0, Entries::scale(kernel) * sums[r], run == job.begin());
+        if (i < a.rows) pair.sums[i] += Entries::scale(kernel) * sums[r];
       }
     }
   }
@@ -88,27 +79,14 @@ __global__ void __launch_bounds__(kPassThreads, Entries::kLeastBlocks)
 
 }  // namespace
 
-bool symmetric_product(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
+bool symmetric_product(Context& context, const Program& kernel, const View& a, const View& v,
                        const View& out) {
-  if (out.cols != 1 || a.data != b.data || a.rows != b.rows || a.ld != b.ld) return false;
-  const Size height = a.real == Real::f64 ? ProductTile<double>::kHeight : ProductTile<float>::kHeight;
-  const auto wanted =
-      static_cast<Size>(std::sqrt(2 * kProductBlocksPerProcessor * context.multiprocessors()));
-  const Size share = round_up(ceil_div(a.rows, wanted), height);
-  const Size groups = ceil_div(a.rows, share);
-  if (groups < kLeastGroups ||
-      groups * (groups + 1) / 2 < kLeastPairsPerProcessor * context.multiprocessors()) {
-    return false;
-  }
-  // Its parts must not crowd out a preconditioner.
-  if (groups * a.rows * sizeof(double) > context.total_memory() / 32) return false;
-  SplitSum sum(context, groups, out, false);
+  bool is_done = false;
   with_type_and_entries(a.real, kernel, [&]<class T, class Entries>(T, std::type_identity<Entries>) {
-    launch(context, multiply_both_ways<T, Entries>, {dim3(groups, groups), kPassThreads}, kernel, a,
-           ProductJob{v, 1, share, sum.target()});
+    is_done =
+        run_pairs(context, multiply_both_ways<T, Entries>, ProductTile<T>::kHeight, 1, kernel, a, v, out);
   });
-  sum.finish();
-  return true;
+  return is_done;
 }
 
 }  // namespace krig::detail::cuda

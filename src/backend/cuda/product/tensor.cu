@@ -1,250 +1,243 @@
-// K(a, b) V in float32 on tensor cores, for one smooth factor. A number is split into two TF32 halves, and a
-// product is high × high + high × low + low × high, which loses only the last bit or two.
-//
-// Distances come from the tensor cores too, as ‖x‖² + ‖y‖² − 2 x·y, where that is accurate. Its error is a
-// few roundings of (‖x‖ + ‖y‖)² ≤ (2‖x‖ + √s)², and an entry's is that times the profile's slope, which
-// decays faster than s grows. So a bound on ‖x‖² × |slope at 0| bounds the error for every y. A warp with a
-// row beyond the bound takes differences instead.
+// K(a, b) V on tensor cores, 16 columns at a time.
 
-#include "backend/cuda/product/job.cuh"
+#include "backend/cuda/product/mirror.cuh"
+#include "backend/cuda/product/pairs.cuh"
 
 namespace krig::detail::cuda {
 namespace {
 
-// Entries within this bound err by about 1e-5 of the kernel's scale at worst, and typically by 1e-6.
-constexpr float kExpansionBound = 6;
 // Smaller products take microseconds either way, so they keep the last bits.
 constexpr Size kLeastTensorPoints = 256;
-// One instruction multiplies 16 × 8 by 8 × 8.
-constexpr int kMmaRows = 16;
-constexpr int kMmaSide = 8;
+constexpr int kMostExpandedFeatures = 3 * kMmaSide;
 
-KRIG_DEVICE float nearest_tf32(float value) {
-  return __uint_as_float((__float_as_uint(value) + 0x1000U) & ~0x1fffU);
-}
-
-// A lane's part of a left operand: rows g and g + 8 of column t, then of column t + 4, where g = lane / 4 and
-// t = lane % 4. Its part of a result is columns 2t and 2t + 1 of row g, then of row g + 8.
-struct LeftFragment {
-  KRIG_DEVICE void set(int index, float value) {
-    high[index] = nearest_tf32(value);
-    low[index] = value - high[index];
-  }
-  float high[4];
-  float low[4];
-};
-
-// Rows t and t + 4 of column g.
-struct alignas(16) RightFragment {
-  KRIG_DEVICE static RightFragment of(float first, float second) {
-    return {{nearest_tf32(first), nearest_tf32(second)},
-            {first - nearest_tf32(first), second - nearest_tf32(second)}};
-  }
-  float high[2];
-  float low[2];
-};
-
-KRIG_DEVICE void multiply_tf32(float* sums, const float (&left)[4], const float (&right)[2]) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile(
-      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
-      "{%0,%1,%2,%3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(__float_as_uint(left[0])), "r"(__float_as_uint(left[1])), "r"(__float_as_uint(left[2])),
-        "r"(__float_as_uint(left[3])), "r"(__float_as_uint(right[0])), "r"(__float_as_uint(right[1])));
-#else
-  __trap();  // Context::has_tf32() keeps such code from running
-#endif
-}
-
-KRIG_DEVICE void multiply_split(float* sums, const LeftFragment& left, const RightFragment& right) {
-  multiply_tf32(sums, left.low, right.high);
-  multiply_tf32(sums, left.high, right.low);
-  multiply_tf32(sums, left.high, right.high);
-}
-
-// Sums over the four lanes that share a row or a column of a fragment.
-KRIG_DEVICE float quad_sum(float value) {
-  value += __shfl_xor_sync(kAllLanes, value, 1);
-  return value + __shfl_xor_sync(kAllLanes, value, 2);
-}
-
-// A stage of b's features and of V, for each group of 8 points, in the order that lanes read them.
-template <int Depth>
-struct TensorStage {
-  static constexpr int kGroups = kStage / kMmaSide;
-
-  KRIG_DEVICE void load(const Program& kernel, const Array<const float>& b, const ProductJob& job, Size first,
-                        Size end) {
-    constexpr int kRounds = kGroups / kPassWarps;
-    constexpr int kRoundPoints = kPassWarps * kMmaSide;
-    const int lane = threadIdx.x % kWarp;
+// A stage of V, in the order that lanes read it. The points of a group are taken in the order
+// 0 2 4 6 1 3 5 7, so that a lane's entries of K, which are laid out as results, are its left operand.
+template <class T>
+struct StagedWeights {
+  // Other loads go in meanwhile(), so that all wait for memory together.
+  template <class Meanwhile>
+  KRIG_DEVICE void load(const Operand& v, Size first_column, int columns, Size first, int points,
+                        Meanwhile meanwhile) {
+    constexpr int kRounds = kStageGroups / kPassWarps;
     const int warp = threadIdx.x / kWarp;
-    const int g = lane / 4;
-    const int t = lane % 4;
-    const Size j = first + warp * kMmaSide;
-    const int points = min(end - j, Size{kStage});
-
-    const float* const x = &b(j + g, kernel.single_factor.first + t);
-#pragma unroll
-    for (int round = 0; round < kRounds; ++round) {
-      const auto feature_at = [&](int f) {
-        const bool exists = g + round * kRoundPoints < points && t + f < kernel.single_factor.count;
-        return exists ? __ldg(x + round * kRoundPoints + f * b.ld) : 0.0F;
-      };
-      float norm = 0;
-#pragma unroll
-      for (int d = 0; d < Depth; ++d) {
-        const float pair[] = {feature_at(d * kMmaSide), feature_at(d * kMmaSide + 4)};
-        features[warp + round * kPassWarps][d][lane] = RightFragment::of(pair[0], pair[1]);
-        norm += pair[0] * pair[0] + pair[1] * pair[1];
-      }
-      norm = quad_sum(norm);
-      if (t == 0) norms[warp * kMmaSide + round * kRoundPoints + g] = norm;
-    }
-
-    // Points are taken in the order 0 2 4 6 1 3 5 7, so that a lane's results are its next left operand.
-    const auto load_v = [&](const auto* values) {
+    const int lane = threadIdx.x % kWarp;
+    const int j = warp * kMmaSide + lane % 4 * 2;
+    with_entries<T>(v, [&]<class Stored>(const Stored* values) {
+      Stored loaded[2][2 * kRounds];
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        const Size column = Size{blockIdx.z} * kProductWidth + half * kMmaSide + g;
-        const auto* const own = values + j + 2 * t + column * job.v.col_step;
-        const int left = column < job.columns ? points - 2 * t : 0;
-        const auto at = [&](int k) { return k < left ? static_cast<float>(__ldg(own + k)) : 0.0F; };
+        // A column beyond the last repeats it, and its sums are dropped.
+        const int column = min(half * kMmaSide + lane / 4, columns - 1);
+        const Stored* const own =
+            opaque(values + first_column * v.col_step + first + (column * v.col_step + j));
 #pragma unroll
-        for (int round = 0; round < kRounds; ++round) {
-          v[warp + round * kPassWarps][half][lane] =
-              RightFragment::of(at(round * kRoundPoints), at(round * kRoundPoints + 1));
+        for (int k = 0; k < 2 * kRounds; ++k) {
+          const int offset = k / 2 * kPassWarps * kMmaSide + k % 2;
+          loaded[half][k] = offset < points - j ? __ldg(own + offset) : 0;
         }
       }
-    };
-    if (job.v.is_float) {
-      load_v(static_cast<const float*>(job.v.data));
-    } else {
-      load_v(static_cast<const double*>(job.v.data));
-    }
-  }
-
-  RightFragment features[kGroups][Depth][kWarp];
-  RightFragment v[kGroups][2][kWarp];
-  float norms[kStage];
-};
-
-// A warp's Strips × 16 rows of a, for up to Depth × 8 features.
-template <int Strips, int Depth>
-struct TensorRows {
-  KRIG_DEVICE TensorRows(const Program& kernel, const Array<const float>& a, Size row, int t) {
+      meanwhile();
 #pragma unroll
-    for (int r = 0; r < 2 * Strips; ++r) {
-      const Size i = row + r * kMmaSide;
-      float norm = 0;
-#pragma unroll
-      for (int e = 0; e < 2 * Depth; ++e) {
-        const float x = feature(kernel, a, i, a.rows, 4 * e + t);
-        doubled[r / 2][e / 2].set(e % 2 * 2 + r % 2, -2 * x);
-        norm += x * x;
+      for (int k = 0; k < 2 * kRounds; ++k) {
+        const Stored* const pair = loaded[k % 2] + k / 2 * 2;
+        groups[warp + k / 2 * kPassWarps][k % 2][lane] = right_fragment<T>(pair[0], pair[1]);
       }
-      norms[r] = quad_sum(norm);
-    }
+    });
   }
-
-  KRIG_DEVICE bool all_within(float bound) const {
-    bool within = true;
-#pragma unroll
-    for (const float norm : norms) within = within && norm <= bound;
-    return __all_sync(kAllLanes, within);
-  }
-
-  // A huge y may give NaN, which the profile's fmin turns into a huge distance, as it should be.
-  KRIG_DEVICE void expand(const TensorStage<Depth>& stage, int group, int lane,
-                          float (&s)[4 * Strips]) const {
-#pragma unroll
-    for (int k = 0; k < 4 * Strips; ++k)
-      s[k] = norms[k / 2] + stage.norms[group * kMmaSide + lane % 4 * 2 + k % 2];
-#pragma unroll
-    for (int d = 0; d < Depth; ++d) {
-      const RightFragment right = stage.features[group][d][lane];
-#pragma unroll
-      for (int strip = 0; strip < Strips; ++strip) multiply_split(s + 4 * strip, doubled[strip][d], right);
-    }
-  }
-
-  LeftFragment doubled[Strips][Depth];  // −2x
-  float norms[2 * Strips];
+  RightFragment<T> groups[kStageGroups][2][kWarp];
 };
 
-template <Profile P, int Strips, int Depth>
+// A warp's rows of the product.
+template <class Entries>
+class StripProduct {
+  using T = typename Entries::Number;
+  static constexpr int kSums = 8 * Entries::kStrips;
+
+ public:
+  // Whole stages are summed first, so a run can be longer than with direct differences.
+  static constexpr int kLongestRun = 2 * kRun;
+
+  static KRIG_DEVICE Size warp_top(Size block_top) {
+    return block_top + threadIdx.x / kWarp * Entries::kStrips * kMmaRows;
+  }
+  KRIG_DEVICE StripProduct(const Program& kernel, const Array<const T>& a, Size block_top, Size first_column,
+                           int columns)
+      : row_(warp_top(block_top) + threadIdx.x % kWarp / 4),
+        first_column_(first_column),
+        columns_(columns),
+        entries_(kernel, a, row_) {}
+
+  // Adds the stage of b's points from `first`, and shows each group's entries to also(group, entries). The
+  // whole block must call it, with a barrier between two calls.
+  template <class Also>
+  KRIG_DEVICE void add_stage(const Program& kernel, const Array<const T>& a, const Array<const T>& b,
+                             const Operand& v, Size first, Size end, Also also) {
+    const int points = min(end - first, Size{kStage});
+    weights().load(v, first_column_, columns_, first, points,
+                   [&] { entries_.stage(kernel, b, first, points); });
+    __syncthreads();
+    if constexpr (std::is_same_v<T, double>) {
+      add_groups(kernel, a, b, first, end, totals_, also);
+    } else {
+      // Tensor cores truncate their float32 sums, so those are kept to one stage.
+      T sums[kSums] = {};
+      add_groups(kernel, a, b, first, end, sums, also);
+#pragma unroll
+      for (int k = 0; k < kSums; ++k) totals_[k] += sums[k];
+    }
+  }
+
+  // Adds the sums to a matrix, or writes them there, and starts them again.
+  KRIG_DEVICE void deliver(const Program& kernel, Size end, double* target, Size ld, bool adds) {
+    constexpr int kRows = 2 * Entries::kStrips;
+#pragma unroll
+    for (int c = 0; c < 4; ++c) {
+      const int column = c / 2 * kMmaSide + threadIdx.x % 4 * 2 + c % 2;
+      const int rows = column < columns_ ? min(end - row_, Size{kRows * kMmaSide}) : 0;
+      double* const entries = opaque(target + row_ + (first_column_ + column) * ld);
+      double before[kRows];
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) before[r] = adds && r * kMmaSide < rows ? entries[r * kMmaSide] : 0;
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) {
+        T& total = totals_[r / 2 * 8 + c / 2 * 4 + r % 2 * 2 + c % 2];
+        if (r * kMmaSide < rows) entries[r * kMmaSide] = before[r] + Entries::scale(kernel) * total;
+        total = 0;
+      }
+    }
+  }
+
+ private:
+  static KRIG_DEVICE StagedWeights<T>& weights() {
+    __shared__ StagedWeights<T> staged;
+    return staged;
+  }
+
+  template <class Also>
+  KRIG_DEVICE void add_groups(const Program& kernel, const Array<const T>& a, const Array<const T>& b,
+                              Size first, Size end, T (&sums)[kSums], Also also) {
+    const int points = min(end - first, Size{kStage});
+    typename Entries::Values values;
+    if constexpr (Entries::kHasQuickPath) {
+      if (entries_.look_over() && points == kStage) {
+#pragma unroll 4
+        for (int group = 0; group < kStageGroups; ++group) {
+          entries_.quick(group, values);
+          add_group(group, values, sums);
+          also(group, values);
+        }
+        return;
+      }
+    }
+#pragma unroll 1
+    for (int group = 0; group * kMmaSide < points; ++group) {
+      const typename Entries::Pairs tile(row_, first + group * kMmaSide + threadIdx.x % 4 * 2, a.rows, end);
+      entries_.compute(kernel, a, b, tile, group, values);
+      add_group(group, values, sums);
+      also(group, values);
+    }
+  }
+
+  static KRIG_DEVICE void add_group(int group, const typename Entries::Values& values, T (&sums)[kSums]) {
+    const int lane = threadIdx.x % kWarp;
+    const RightFragment<T> v[2] = {weights().groups[group][0][lane], weights().groups[group][1][lane]};
+#pragma unroll
+    for (int strip = 0; strip < Entries::kStrips; ++strip) {
+      LeftFragment<T> left;
+#pragma unroll
+      for (int e = 0; e < 4; ++e) left.set_quickly(e % 2 * 2 + e / 2, values[4 * strip + e]);
+      multiply_add(sums + 8 * strip, left, v[0]);
+      multiply_add(sums + 8 * strip + 4, left, v[1]);
+    }
+  }
+
+  Size row_;
+  Size first_column_;
+  int columns_;
+  Entries entries_;
+  T totals_[kSums] = {};
+};
+
+template <class Entries>
 __global__ void __launch_bounds__(kPassThreads, 3)
     multiply_on_tensor_cores(Program kernel, Array<const float> a, Array<const float> b, ProductJob job) {
-  using Math = QuickMath<float>;
-  __shared__ TensorStage<Depth> stage;
-  const int lane = threadIdx.x % kWarp;
-  const int t = lane % 4;
-  const Size row = (Size{blockIdx.x} * kPassWarps + threadIdx.x / kWarp) * Strips * kMmaRows + lane / 4;
+  using Product = StripProduct<Entries>;
+  const Size first_column = Size{blockIdx.z} * kProductWidth;
+  Product product(kernel, a, Size{blockIdx.x} * Entries::kBlockRows, first_column,
+                  min(job.columns - first_column, Size{kProductWidth}));
   const Size end = job.end(b.rows);
-  const TensorRows<Strips, Depth> rows(kernel, a, row, t);
-  const bool expands = rows.all_within(kExpansionBound / -profile_at<P, PlainMath<float>>(0.0F).slope);
-
-  for (Size run = job.begin(); run < end; run += 2 * kRun) {
-    float totals[Strips * 8] = {};
-    for (Size first = run; first < min(run + 2 * kRun, end); first += kStage) {
-      __syncthreads();
-      stage.load(kernel, b, job, first, end);
-      __syncthreads();
-      // Tensor cores truncate their sums, so those are kept to one stage.
-      float sums[Strips * 8] = {};
-      const int points = min(end - first, Size{kStage});
+  for (Size run = job.begin(); run < end; run += Product::kLongestRun) {
 #pragma unroll 1
-      for (int group = 0; group * kMmaSide < points; ++group) {
-        float s[4 * Strips];
-        if (expands) {
-          rows.expand(stage, group, lane, s);
-        } else {
-          const Tile<float, 2 * Strips, 2, kMmaSide> tile(row, first + group * kMmaSide + 2 * t, a.rows, end);
-          const Factor& factor = kernel.single_factor;
-          tile.squared_distances(tile.cursor(a, factor.first, b, factor.first), factor.count, s);
-          __syncwarp();
-        }
-        const RightFragment v[2] = {stage.v[group][0][lane], stage.v[group][1][lane]};
-#pragma unroll
-        for (int strip = 0; strip < Strips; ++strip) {
-          LeftFragment entries;
-#pragma unroll
-          for (int e = 0; e < 4; ++e)
-            entries.set(e % 2 * 2 + e / 2, profile_at<P, Math>(fabsf(s[4 * strip + e])).value);
-          multiply_split(sums + 8 * strip, entries, v[0]);
-          multiply_split(sums + 8 * strip + 4, entries, v[1]);
-        }
-      }
-#pragma unroll
-      for (int k = 0; k < Strips * 8; ++k) totals[k] += sums[k];
+    for (Size first = run; first < min(run + Product::kLongestRun, end); first += kStage) {
+      product.add_stage(kernel, a, b, job.v, first, end, [](int, const auto&) {});
+      __syncthreads();
     }
-#pragma unroll
-    for (int k = 0; k < Strips * 8; ++k) {
-      const Size i = row + k / 8 * kMmaRows + k / 2 % 2 * kMmaSide;
-      const Size column = Size{blockIdx.z} * kProductWidth + k / 4 % 2 * kMmaSide + 2 * t + k % 2;
-      if (i < a.rows && column < job.columns) {
-        job.add(i, column, kernel.single_coefficient * totals[k], run == job.begin());
-      }
-    }
+    product.deliver(kernel, a.rows, &job.target(blockIdx.y, 0, 0, 0), job.target.ld, run != job.begin());
   }
+}
+
+template <class Entries, class T = typename Entries::Number>
+__global__ void __launch_bounds__(kPassThreads, 2)
+    mirror_on_tensor_cores(Program kernel, Array<const T> a, PairJob job) {
+  using Product = StripProduct<Entries>;
+  static_assert(kMostGroupEntries / kProductWidth <= Product::kLongestRun, "a group must be one run");
+  const GroupPair pair(job, a.rows);
+  for (Size top = pair.top; top < pair.bottom; top += Entries::kBlockRows) {
+    Product product(kernel, a, top, 0, job.columns);
+    const Mirror<T, Entries::kStrips> mirror(job.v, job.columns, Product::warp_top(top), a.rows);
+#pragma unroll 1
+    for (Size first = pair.begin; first < pair.end; first += kStage) {
+      product.add_stage(kernel, a, a, job.v, first, pair.end,
+                        [&](int group, const auto& entries) { mirror.add(group, entries); });
+      __syncthreads();
+      if (pair.is_diagonal()) continue;
+      mirror.deliver(Entries::scale(kernel), min(pair.end - first, Size{kStage}), job.columns,
+                     pair.mirror_sums(job) + first, job.target.ld);
+    }
+    product.deliver(kernel, a.rows, pair.sums, job.target.ld, true);
+  }
+}
+
+// Calls f(std::type_identity<Entries>{}) if the kernel's distances can be expanded, and says whether they
+// can.
+template <class F>
+bool with_expanded_strips(Real real, const Program& kernel, F&& f) {
+  if (real != Real::f32 || !kernel.is_single || kernel.single_factor.count > kMostExpandedFeatures)
+    return false;
+  return with_single_factor(kernel, [&]<class Form>(Form) {
+    if (kernel.single_factor.count <= kMmaSide) {
+      f(std::type_identity<ExpandedStrips<Form::kProfile, 4, 1>>{});
+    } else {
+      f(std::type_identity<ExpandedStrips<Form::kProfile, 2, kMostExpandedFeatures / kMmaSide>>{});
+    }
+  });
 }
 
 }  // namespace
 
 bool tensor_product(Context& context, const Program& kernel, const View& a, const View& b, const View& v,
                     const View& out) {
-  if (!context.has_tf32() || a.real != Real::f32 || std::min(a.rows, b.rows) < kLeastTensorPoints ||
-      !kernel.is_single || kernel.single_factor.count > 3 * kMmaSide) {
-    return false;
-  }
-  return with_single_factor(kernel, [&]<class Form>(Form) {
-    const auto run = [&](auto pass, int strips) {
-      run_product<float>(context, pass, kPassWarps * strips * kMmaRows, kProductWidth, kernel, a, b, v, out);
-    };
-    if (kernel.single_factor.count <= kMmaSide) return run(multiply_on_tensor_cores<Form::kProfile, 4, 1>, 4);
-    run(multiply_on_tensor_cores<Form::kProfile, 2, 3>, 2);
+  if (!context.has_tensor_cores() || std::min(a.rows, b.rows) < kLeastTensorPoints) return false;
+  return with_expanded_strips(a.real, kernel, [&]<class Entries>(std::type_identity<Entries>) {
+    run_product<float>(context, multiply_on_tensor_cores<Entries>, Entries::kBlockRows, kProductWidth, kernel,
+                       a, b, v, out);
   });
+}
+
+bool symmetric_tensor_product(Context& context, const Program& kernel, const View& a, const View& v,
+                              const View& out) {
+  if (!context.has_tensor_cores()) return false;
+  bool is_done = false;
+  const auto run = [&]<class Entries>(std::type_identity<Entries>) {
+    is_done = run_pairs(context, mirror_on_tensor_cores<Entries>, Entries::kBlockRows, kProductWidth, kernel,
+                        a, v, out);
+  };
+  if (with_expanded_strips(a.real, kernel, run)) return is_done;
+  const auto resident = [&]<class Form>(Form) { run(std::type_identity<ResidentStrips<Form::kProfile>>{}); };
+  if (a.real == Real::f64 && has_resident_features(kernel) && with_single_factor(kernel, resident))
+    return is_done;
+  with_type(a.real, [&]<class T>(T) { run(std::type_identity<StreamedStrips<T>>{}); });
+  return is_done;
 }
 
 }  // namespace krig::detail::cuda
