@@ -57,6 +57,10 @@ class KRIG_API GP {
   /// inducing_count() × d, or empty while they are left to the data.
   const Matrix& inducing_points() const { return inducing_points_; }
 
+  /// The prior covariance of observations at x (n × d): the kernel's operator + the noise's. K is
+  /// stored unless the solver is cg or there is no room. Throws as those operators do.
+  CovarianceOperator covariance(const MatrixRef& x, const Options& options = {}) const;
+
   /// The posterior with the parameters as given; those left out are guessed from the data.
   /// x: n × d; y: n × 1. Throws InvalidArgument, NotPositiveDefinite, NotConverged, OutOfMemory,
   /// DeviceError, Unsupported or Cancelled.

@@ -2,6 +2,7 @@
 
 #include "krig/export.hpp"
 #include "krig/matrix.hpp"
+#include "krig/operators.hpp"
 #include "krig/parameter.hpp"
 
 namespace krig {
@@ -33,6 +34,11 @@ class KRIG_API Likelihood {
   const Value& degrees_of_freedom() const { return degrees_of_freedom_; }
   /// For heteroskedastic noise; empty until it is learned.
   const NoiseShape& noise_shape() const { return noise_shape_; }
+
+  /// The covariance of the noise on n rows: noise() × I, or diag(row_noise()). Those numbers are its
+  /// parameters. Throws Unsupported unless is_gaussian(), and InvalidArgument if the noise is left out or
+  /// depends on the rows' inputs, for which there is GP::covariance.
+  CovarianceOperator noise_operator(Index n, const Options& options = {}) const;
 
  protected:
   Likelihood(Kind kind, Value noise, Value degrees_of_freedom = {}, Vector row_noise = {},

@@ -54,6 +54,10 @@ class KRIG_API CovarianceOperator {
   Matrix solve(const MatrixRef& b, const ProgressCallback& progress = {}) const;
   /// A⁻¹ as an operator with the same parameters. It shares this one's factorisation.
   CovarianceOperator inverse() const;
+  /// [A cross; crossᵀ corner], for cross of n × q and a symmetric corner of q × q. It reuses A's
+  /// factorisation, so its own takes O(n²q). Its parameters are A's, then the entries of cross and of corner
+  /// by columns. Bordering it again widens the one border.
+  CovarianceOperator bordered(const MatrixRef& cross, const MatrixRef& corner) const;
   /// The standard error is 0 unless is_iterative().
   LogDeterminant log_determinant(const ProgressCallback& progress = {}) const;
 

@@ -63,6 +63,13 @@ class KRIG_API Posterior {
   Gaussian predict_joint_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
   PredictionWithGradient predict_with_gradient(const MatrixRef& x_test) const;
 
+  /// model().covariance(x()) with the summary's jitter added to the noise. It shares this posterior's
+  /// factorisation. Throws Unsupported unless the method is exact and ran in one process.
+  CovarianceOperator training_covariance() const;
+  /// The covariance of predict_joint(x_test), with no parameters. It holds O(nm) numbers, and a product with
+  /// it stores no m × m matrix.
+  CovarianceOperator latent_covariance(const MatrixRef& x_test) const;
+
   /// Each training target predicted from the other rows, noise included, in O(n³).
   /// Throws Unsupported unless the method is exact.
   Prediction leave_one_out() const;

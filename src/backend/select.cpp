@@ -1,14 +1,14 @@
 #include "backend/select.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <filesystem>
-
-#include <fmt/core.h>
 #include <cmath>
+#include <filesystem>
 #include <optional>
+
 #include "backend/cpu/blas.hpp"
 #include "backend/cpu/machine.hpp"
 #include "backend/cpu/simd.hpp"

@@ -6,8 +6,8 @@
 #include "cli/console.hpp"
 #include "cli/gpu_check.hpp"
 #include "cli/report.hpp"
-#include "io/table/text.hpp"
 #include "krig/errors.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {

@@ -18,8 +18,8 @@
 namespace krig::cli {
 namespace {
 
-using detail::Axis;
 using detail::Panel;
+using detail::PlotAxis;
 using detail::Range;
 using Numbers = std::vector<double>;
 
@@ -89,7 +89,7 @@ class Plotter {
   const std::string& name(Index target) const { return model_.columns().targets[target]; }
 
   Panel curve(Index target, Index k, Index count) const {
-    const Axis& axis = axes_[k];
+    const PlotAxis& axis = axes_[k];
     if (is_category(k)) count = std::ssize(axis.column.levels);
     const Range range = is_category(k) ? Range{0, static_cast<double>(count - 1)} : axis.range;
     Matrix x = anchor_.replicate(count, 1);
@@ -180,7 +180,7 @@ class Plotter {
   }
 
   const TableModel& model_;
-  std::vector<Axis> axes_;
+  std::vector<PlotAxis> axes_;
   std::vector<Index> free_;  // The inputs that --bounds does not hold
   Matrix anchor_;            // 1 × inputs: where those that a panel does not vary are held
 };

@@ -24,6 +24,7 @@ Report cg_report(const IterativeSummary& cg) {
   report["mean_error"] = cg.mean_error;
   if (cg.log_likelihood_error) report["log_likelihood_error"] = *cg.log_likelihood_error;
   report["processes"] = cg.processes;
+  report["float32_products"] = cg.float32_products;
   return report;
 }
 
@@ -87,6 +88,7 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   report["method"] = to_string(summary.method);
   if (summary.method == Method::sgpr) report["inducing_points"] = posterior.model().inducing_count();
   report["solver"] = to_string(summary.solver);
+  report["solver_reason"] = summary.solver_reason;
   if (summary.solver == Solver::cg) report["cg"] = cg_report(summary.iterative);
   report["device"] = summary.device.to_string();
   report["device_reason"] = summary.device_reason;

@@ -15,6 +15,11 @@ class Lazy {
     if (!value_) value_.emplace(make());
     return *value_;
   }
+  // Null until it is made.
+  const T* if_made() const {
+    const std::lock_guard lock(mutex_);
+    return value_ ? &*value_ : nullptr;
+  }
 
  private:
   mutable std::mutex mutex_;

@@ -12,6 +12,9 @@ std::vector<Size> warm_up_rows(Size last, Size columns, const MethodTraits& trai
   // A stage that the next one does not exceed by these factors would cost about what it saves.
   constexpr double kLeastGainOverRace = 1.5;
   constexpr double kLeastGainOverStage = 5.0 / 3;
+  // A stage takes about twice the steps of the last, so with at most a third of its rows it adds under a
+  // tenth.
+  constexpr Size kLeastGrowthToLast = 3;
 
   const Size first = kRaceRows + kRowsForColumn * std::min(columns, kMostColumns);
   const auto is_within = [](Size rows, double factor, Size limit) {
@@ -23,7 +26,8 @@ std::vector<Size> warm_up_rows(Size last, Size columns, const MethodTraits& trai
   }
   std::vector rows{first};
   const Size most = traits.fits_all_rows ? std::min(last, kDenseWarmUp) : last;
-  while (is_within(kGrowth * rows.back(), kLeastGainOverStage, most)) rows.push_back(kGrowth * rows.back());
+  while (is_within(kGrowth * rows.back(), kLeastGainOverStage, most))
+    rows.push_back(std::min(kGrowth * rows.back(), last / kLeastGrowthToLast));
   return rows;
 }
 

@@ -35,6 +35,7 @@ class ScaledNode : public OperatorNode {
   }
 
   bool is_iterative() const override { return a_.is_iterative(); }
+  const CholeskyFactor* cholesky() const override { return nullptr; }
   DeviceMatrix solve(const View& b, const ProgressCallback& progress) const override {
     return scaled(1 / positive_scale(), a_.solve(b, progress));
   }
@@ -159,6 +160,7 @@ class KroneckerNode : public OperatorNode {
   }
 
   bool is_iterative() const override { return factor(0).is_iterative() || factor(1).is_iterative(); }
+  const CholeskyFactor* cholesky() const override { return nullptr; }
   DeviceMatrix solve(const View& b, const ProgressCallback& progress) const override {
     return apply(shape_, b,
                  [&](std::size_t axis, const View& in) { return factor(axis).solve(in, progress); });
@@ -232,6 +234,7 @@ class InverseNode : public OperatorNode {
   }
 
   bool is_iterative() const override { return a_.is_iterative(); }
+  const CholeskyFactor* cholesky() const override { return nullptr; }
   DeviceMatrix solve(const View& b, const ProgressCallback& /*progress*/) const override {
     return a_.times(b);
   }

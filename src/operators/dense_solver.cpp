@@ -30,7 +30,7 @@ class SingularSolver : public FactorisedCovariance {
  private:
   DeviceMatrix eigen_root() const {
     const Spectrum spectrum = decompose_symmetric(backend_, in_precision(backend_, Real::f64, node_.dense()));
-    if (is_indefinite(spectrum.values, node_.real())) {
+    if (is_indefinite(spectrum.values, node_.real()) && spectrum.smallest() < -node_.cancellation_error()) {
       throw NotPositiveDefinite(
           fmt::format("the operator has no square root: it has the eigenvalue {:.3g}", spectrum.smallest()),
           0, pivot_);
@@ -47,11 +47,15 @@ class SingularSolver : public FactorisedCovariance {
 
 }  // namespace
 
+FactorisedPtr singular_solver(const OperatorNode& node, Size pivot) {
+  return std::make_shared<SingularSolver>(node, pivot);
+}
+
 FactorisedPtr dense_solver(const OperatorNode& node) {
   DeviceMatrix matrix = node.dense();
   check_covariance_is_finite(node.backend(), matrix);
   const Factorisation report = try_cholesky(node.backend(), matrix);
-  if (report.failed()) return std::make_shared<SingularSolver>(node, report.pivot());
+  if (report.failed()) return singular_solver(node, report.pivot());
   return std::make_shared<CholeskyFactor>(node.backend(), std::move(matrix), report);
 }
 

@@ -14,28 +14,28 @@ Matrix parameters_of(const LoweredKernel& lowered) {
 class KernelMatrixNode : public OperatorNode {
  public:
   KernelMatrixNode(const Placement& placement, LoweredKernel lowered, std::shared_ptr<const Matrix> x,
-                   bool stored)
+                   KernelStorage storage)
       : OperatorNode(placement, x->rows(), parameters_of(lowered)),
         x_(std::move(x)),
         kernel_(backend(), real(), std::move(lowered)),
         features_(kernel_.embed(view_of(*x_))),
         operator_(kernel_, features_),
-        is_stored_(stored),
-        matrix_(stored ? kernel_.matrix(features_, features_) : DeviceMatrix()) {
-    if (stored) check_covariance_is_finite(backend(), matrix_);
+        storage_(storage),
+        matrix_(is_stored() ? kernel_.matrix(features_, features_) : DeviceMatrix()) {
+    if (is_stored()) check_covariance_is_finite(backend(), matrix_);
     const DeviceMatrix variances(backend(), real(), size());
     operator_.diagonal(variances);
     check_covariance_is_finite(backend(), variances);
   }
 
-  bool is_matrix_free() const override { return !is_stored_; }
+  bool is_matrix_free() const override { return storage_ == KernelStorage::matrix_free; }
   const KernelOperator* kernel_operator() const override { return &operator_; }
   void multiply(const View& v, const View& out) const override {
-    is_stored_ ? backend().gemm(1, matrix_, v, 0, out) : operator_.multiply(v, out);
+    is_stored() ? backend().gemm(1, matrix_, v, 0, out) : operator_.multiply(v, out);
   }
   void diagonal(const View& out) const override { operator_.diagonal(out); }
   void add_to(double scale, const View& out) const override {
-    if (is_stored_) return add(backend(), scale, matrix_, out);
+    if (is_stored()) return add(backend(), scale, matrix_, out);
     const DeviceMatrix panel(backend(), real(), size(), std::min(size(), kPanelWidth));
     for (Size first = 0; first < size(); first += panel.cols) {
       const View columns = panel.col_range(0, std::min(panel.cols, size() - first));
@@ -45,7 +45,7 @@ class KernelMatrixNode : public OperatorNode {
   }
   OperatorPtr rebuilt(const Placement& placement, std::span<const double> values) const override {
     return kernel_node(placement, kernel_.lowered().kernel().with_parameters({values.begin(), values.end()}),
-                       x_, is_stored_);
+                       x_, storage_);
   }
   void contract(const View& u, const View& v, std::span<double> gradient) const override {
     const DeviceMatrix sums = kernel_.new_sums();
@@ -54,11 +54,13 @@ class KernelMatrixNode : public OperatorNode {
   }
 
  private:
+  bool is_stored() const { return storage_ == KernelStorage::stored; }
+
   std::shared_ptr<const Matrix> x_;
   DeviceKernel kernel_;
   DeviceMatrix features_;
   KernelOperator operator_;
-  bool is_stored_;
+  KernelStorage storage_;
   DeviceMatrix matrix_;
 };
 
@@ -76,7 +78,7 @@ void check_parameters_are_given(const Kernel& kernel) {
 }  // namespace
 
 OperatorPtr kernel_node(const Placement& placement, const Kernel& kernel, std::shared_ptr<const Matrix> x,
-                        bool stored) {
+                        KernelStorage storage) {
   check_parameters_are_given(kernel);
   check_finite("x", *x);
   LoweredKernel lowered(kernel, centre_of(*x));
@@ -88,7 +90,7 @@ OperatorPtr kernel_node(const Placement& placement, const Kernel& kernel, std::s
     const std::string reason = why_not_float32(lowered, lowered.feature_range(view_of(*x)));
     if (!reason.empty()) throw Unsupported("float32 cannot serve this operator: " + reason);
   }
-  return std::make_shared<KernelMatrixNode>(placement, std::move(lowered), std::move(x), stored);
+  return std::make_shared<KernelMatrixNode>(placement, std::move(lowered), std::move(x), storage);
 }
 
 }  // namespace krig::detail

@@ -123,17 +123,17 @@ class LowRankNode : public MatrixNode {
 
 }  // namespace
 
-OperatorPtr dense_node(const Placement& placement, const MatrixRef& a) {
-  check_matrix("a", a, a.cols(), kAnySize);
-  check_variances("the diagonal of a", a.diagonal(), a.rows());
-  check_magnitude(placement, "a", largest_of(a));
+OperatorPtr dense_node(const Placement& placement, const MatrixRef& a, std::string_view name) {
+  check_matrix(name, a, a.cols(), kAnySize);
+  check_variances(fmt::format("the diagonal of {}", name), a.diagonal(), a.rows());
+  check_magnitude(placement, name, largest_of(a));
   Matrix symmetric = a;
   for (Index j = 0; j < a.cols(); ++j) {
     for (Index i = 0; i < j; ++i) {
       if (std::abs(a(i, j) - a(j, i)) > 1e-6 * std::sqrt(a(i, i)) * std::sqrt(a(j, j))) {
         throw InvalidArgument(
-            fmt::format("a is not symmetric: it has {} at row {}, column {}, but {} across the diagonal",
-                        a(i, j), i, j, a(j, i)));
+            fmt::format("{} is not symmetric: it has {} at row {}, column {}, but {} across the diagonal",
+                        name, a(i, j), i, j, a(j, i)));
       }
       symmetric(i, j) = symmetric(j, i) = a(i, j) + (a(j, i) - a(i, j)) / 2;
     }

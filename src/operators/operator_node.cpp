@@ -78,7 +78,18 @@ Summands OperatorNode::summands() const {
 }
 
 const FactorisedCovariance& OperatorNode::solver() const {
-  return *solver_.get([&] { return solver_for(*this); });
+  return *solver_.get([&] { return make_solver(); });
+}
+
+FactorisedPtr OperatorNode::make_solver() const { return solver_for(*this); }
+
+FactorisedPtr OperatorNode::solver_if_made() const {
+  const FactorisedPtr* made = solver_.if_made();
+  return made != nullptr ? *made : nullptr;
+}
+
+void OperatorNode::share_solver(FactorisedPtr solver) const {
+  solver_.get([&] { return std::move(solver); });
 }
 
 bool OperatorNode::is_iterative() const { return solver().is_iterative(); }

@@ -47,9 +47,9 @@ class OperatorNode : public Operator {
  public:
   const Placement& placement() const { return placement_; }
 
-  // A node's own parameters come before its parts'.
   Size parameter_count() const { return parameter_count_; }
-  void get_parameters(std::span<double> out) const;
+  // By default a node's own come before its parts'.
+  virtual void get_parameters(std::span<double> out) const;
   // The same expression with these parameters. Throws InvalidArgument for one out of range.
   virtual OperatorPtr rebuilt(const Placement& placement, std::span<const double> values) const = 0;
   // gradient (parameter_count) = the derivatives of Σ uᵢᵀ A vᵢ. It waits.
@@ -73,9 +73,16 @@ class OperatorNode : public Operator {
   virtual DeviceMatrix solve(const View& b, const ProgressCallback& progress) const;
   virtual LogDeterminant log_determinant(const ProgressCallback& progress) const;
   virtual DeviceMatrix inverse_diagonal() const;
+  // Null unless solve() goes through a Cholesky factor of this very matrix.
+  virtual const CholeskyFactor* cholesky() const { return solver().cholesky(); }
   // And these a square root of n columns.
   virtual Size root_size() const { return size(); }
   virtual DeviceMatrix root_times(const View& z, const ProgressCallback& progress) const;
+
+  // How negative an eigenvalue may be through cancellation, beyond the rounding of the entries.
+  virtual double cancellation_error() const { return 0; }
+  // For a new node whose matrix is already factorised elsewhere.
+  void share_solver(FactorisedPtr solver) const;
 
   const std::vector<OperatorPtr>& parts() const { return parts_; }
   int depth() const { return depth_; }
@@ -87,9 +94,12 @@ class OperatorNode : public Operator {
   // The parts with the values after the node's own.
   std::vector<OperatorPtr> rebuilt_parts(const Placement& placement, std::span<const double> values) const;
 
- private:
   const FactorisedCovariance& solver() const;
+  // Null until something has needed it.
+  FactorisedPtr solver_if_made() const;
+  virtual FactorisedPtr make_solver() const;
 
+ private:
   Placement placement_;
   Matrix own_parameters_;
   std::vector<OperatorPtr> parts_;
@@ -98,10 +108,13 @@ class OperatorNode : public Operator {
   Lazy<FactorisedPtr> solver_;
 };
 
+// A kernel's matrix is stored, or evaluated in each product. `on_demand` lets a solver store it all the same.
+enum class KernelStorage { stored, on_demand, matrix_free };
+
 // The public functions of the same names say what these take and throw.
 OperatorPtr kernel_node(const Placement& placement, const Kernel& kernel, std::shared_ptr<const Matrix> x,
-                        bool stored);
-OperatorPtr dense_node(const Placement& placement, const MatrixRef& a);
+                        KernelStorage storage);
+OperatorPtr dense_node(const Placement& placement, const MatrixRef& a, std::string_view name = "a");
 OperatorPtr diagonal_node(const Placement& placement, const MatrixRef& variances);
 OperatorPtr identity_node(const Placement& placement, Size size);
 OperatorPtr low_rank_node(const Placement& placement, const MatrixRef& root);
@@ -109,7 +122,15 @@ OperatorPtr scaled_node(double scale, const OperatorPtr& a);
 OperatorPtr sum_node(const Placement& placement, const std::vector<OperatorPtr>& terms);
 OperatorPtr kronecker_node(const Placement& placement, std::vector<OperatorPtr> left_and_right);
 OperatorPtr inverse_node(const OperatorPtr& a);
+OperatorPtr bordered_node(const OperatorPtr& a, const MatrixRef& cross, const MatrixRef& corner);
 Size kronecker_size(Size left, Size right);
+
+// The public value of a node, and its node.
+CovarianceOperator operator_of(OperatorPtr node);
+const OperatorPtr& node_of(const CovarianceOperator& a);
+// Chooses the device for an operator of this many rows.
+Placement placement_for(Options options, Size rows);
+Placement placement_for(Options options, Size rows, const Kernel& kernel);
 
 Vector all_parameters(const OperatorNode& node);
 // The same operator in another place.

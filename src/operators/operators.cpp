@@ -16,18 +16,25 @@ struct OperatorState {
   OperatorPtr node;
 };
 
-namespace {
-
-CovarianceOperator wrapped(OperatorPtr node) {
+CovarianceOperator operator_of(OperatorPtr node) {
   return Access::wrap<CovarianceOperator>(
       std::make_shared<const OperatorState>(OperatorState{std::move(node)}));
 }
+
+const OperatorPtr& node_of(const CovarianceOperator& a) { return Access::state(a)->node; }
 
 Placement placement_for(Options options, Size rows) {
   options.progress = {};
   Backend* backend = select_backend(options.device, options.threads, rows).backend;
   return {backend, options.precision == Precision::float32 ? Real::f32 : Real::f64, std::move(options)};
 }
+
+Placement placement_for(Options options, Size rows, const Kernel& kernel) {
+  if (options.device == Device::automatic() && lacks_gpu_code(kernel)) options.device = Device::cpu();
+  return placement_for(std::move(options), rows);
+}
+
+namespace {
 
 template <class T>
 T agreed(const char* name, const T& left, const T& right, const T& automatic) {
@@ -56,7 +63,7 @@ template <class Make>
 CovarianceOperator combined(const CovarianceOperator& a, const CovarianceOperator& b, Size rows,
                             Make&& make) {
   return guarded([&] {
-    std::vector<OperatorPtr> parts{Access::state(a)->node, Access::state(b)->node};
+    std::vector<OperatorPtr> parts{node_of(a), node_of(b)};
     const Placement placement = placement_for(merged(*parts[0], *parts[1]), rows);
     for (OperatorPtr& part : parts) {
       const Placement& own = part->placement();
@@ -65,15 +72,15 @@ CovarianceOperator combined(const CovarianceOperator& a, const CovarianceOperato
         part = moved(*part, placement);
       }
     }
-    return wrapped(make(placement, std::move(parts)));
+    return operator_of(make(placement, std::move(parts)));
   });
 }
 
-CovarianceOperator of_kernel(const Kernel& kernel, const MatrixRef& x, Options options, bool stored) {
+CovarianceOperator of_kernel(const Kernel& kernel, const MatrixRef& x, const Options& options,
+                             KernelStorage storage) {
   return guarded([&] {
-    if (options.device == Device::automatic() && lacks_gpu_code(kernel)) options.device = Device::cpu();
-    return wrapped(
-        kernel_node(placement_for(options, x.rows()), kernel, std::make_shared<Matrix>(x), stored));
+    return operator_of(
+        kernel_node(placement_for(options, x.rows(), kernel), kernel, std::make_shared<Matrix>(x), storage));
   });
 }
 
@@ -117,9 +124,9 @@ namespace krig {
 
 using detail::guarded;
 using detail::mapped;
+using detail::operator_of;
 using detail::result_of;
 using detail::View;
-using detail::wrapped;
 
 Index CovarianceOperator::size() const { return state_->node->size(); }
 Device CovarianceOperator::device() const { return state_->node->backend().device(); }
@@ -153,7 +160,11 @@ Matrix CovarianceOperator::solve(const MatrixRef& b, const ProgressCallback& pro
 }
 
 CovarianceOperator CovarianceOperator::inverse() const {
-  return guarded([&] { return wrapped(inverse_node(state_->node)); });
+  return guarded([&] { return operator_of(inverse_node(state_->node)); });
+}
+
+CovarianceOperator CovarianceOperator::bordered(const MatrixRef& cross, const MatrixRef& corner) const {
+  return guarded([&] { return operator_of(bordered_node(state_->node, cross, corner)); });
 }
 
 LogDeterminant CovarianceOperator::log_determinant(const ProgressCallback& progress) const {
@@ -183,11 +194,11 @@ Vector CovarianceOperator::parameters() const {
 CovarianceOperator CovarianceOperator::with_parameters(const MatrixRef& values) const {
   const detail::OperatorNode& node = *state_->node;
   detail::check_matrix("values", values, node.parameter_count(), 1);
-  return guarded([&] { return wrapped(node.rebuilt(node.placement(), detail::span_of(values))); });
+  return guarded([&] { return operator_of(node.rebuilt(node.placement(), detail::span_of(values))); });
 }
 
 CovarianceOperator CovarianceOperator::with_options(const Options& options) const {
-  return guarded([&] { return wrapped(moved(*state_->node, detail::placement_for(options, size()))); });
+  return guarded([&] { return operator_of(moved(*state_->node, detail::placement_for(options, size()))); });
 }
 
 OperatorGradient CovarianceOperator::gradient(const MatrixRef& u, const MatrixRef& v) const {
@@ -211,32 +222,34 @@ OperatorGradient CovarianceOperator::gradient(const MatrixRef& u, const MatrixRe
 }
 
 CovarianceOperator kernel_operator(const Kernel& kernel, const MatrixRef& x, const Options& options) {
-  return detail::of_kernel(kernel, x, options, true);
+  return detail::of_kernel(kernel, x, options, detail::KernelStorage::stored);
 }
 
 CovarianceOperator matrix_free_operator(const Kernel& kernel, const MatrixRef& x, const Options& options) {
-  return detail::of_kernel(kernel, x, options, false);
+  return detail::of_kernel(kernel, x, options, detail::KernelStorage::matrix_free);
 }
 
 CovarianceOperator dense_operator(const MatrixRef& a, const Options& options) {
-  return guarded([&] { return wrapped(dense_node(detail::placement_for(options, a.rows()), a)); });
+  return guarded([&] { return operator_of(dense_node(detail::placement_for(options, a.rows()), a)); });
 }
 
 CovarianceOperator diagonal_operator(const MatrixRef& variances, const Options& options) {
-  return guarded(
-      [&] { return wrapped(diagonal_node(detail::placement_for(options, variances.rows()), variances)); });
+  return guarded([&] {
+    return operator_of(diagonal_node(detail::placement_for(options, variances.rows()), variances));
+  });
 }
 
 CovarianceOperator identity_operator(Index size, const Options& options) {
-  return guarded([&] { return wrapped(identity_node(detail::placement_for(options, size), size)); });
+  return guarded([&] { return operator_of(identity_node(detail::placement_for(options, size), size)); });
 }
 
 CovarianceOperator low_rank_operator(const MatrixRef& root, const Options& options) {
-  return guarded([&] { return wrapped(low_rank_node(detail::placement_for(options, root.rows()), root)); });
+  return guarded(
+      [&] { return operator_of(low_rank_node(detail::placement_for(options, root.rows()), root)); });
 }
 
 CovarianceOperator operator*(double scale, const CovarianceOperator& a) {
-  return guarded([&] { return wrapped(scaled_node(scale, detail::Access::state(a)->node)); });
+  return guarded([&] { return operator_of(scaled_node(scale, detail::node_of(a))); });
 }
 
 CovarianceOperator operator+(const CovarianceOperator& a, const CovarianceOperator& b) {

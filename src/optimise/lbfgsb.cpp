@@ -79,6 +79,17 @@ void Lbfgsb::tell(double value, const Vector& gradient) {
   if (best_.evaluations >= settings_.max_evaluations) done_ = true;
 }
 
+double Lbfgsb::negligible_gain() const {
+  return settings_.tolerance * (settings_.is_relative ? std::max(std::abs(best_.value), 1.0) : 1);
+}
+
+// At a curvature of 1, a projected gradient g leaves g² / 2 to gain.
+bool Lbfgsb::is_stationary() const {
+  const Vector moved = (best_.point - scale_ * best_gradient_).cwiseMax(lower_).cwiseMin(upper_);
+  const double slope = (moved - best_.point).lpNorm<Eigen::Infinity>();
+  return slope <= settings_.gradient_tolerance || slope * slope / 2 <= negligible_gain();
+}
+
 void Lbfgsb::advance() {
   const int n = static_cast<int>(point_.size());
   const double no_value_test = 0;
@@ -95,12 +106,11 @@ void Lbfgsb::advance() {
       // One short step can be chance, so it takes two in a row.
       const double gain = iterate_value_ - best_.value;
       iterate_value_ = best_.value;
-      const double unit = settings_.is_relative ? std::max(std::abs(best_.value), 1.0) : 1;
-      small_gains_ = gain <= settings_.tolerance * unit ? small_gains_ + 1 : 0;
+      small_gains_ = gain <= negligible_gain() ? small_gains_ + 1 : 0;
       if (small_gains_ < 2) continue;
     }
-    // A line search that fails even along the gradient has reached the rounding error of the values.
-    best_.converged = !task.starts_with("ERROR");
+    // A line search may fail at the rounding error of the values, but also at a wall or on a wrong gradient.
+    best_.converged = !task.starts_with("ERROR") && (small_gains_ >= 2 || is_stationary());
     done_ = true;
     return;
   }

@@ -38,6 +38,8 @@ class Lbfgsb {
 
  private:
   void advance();
+  double negligible_gain() const;
+  bool is_stationary() const;
 
   Vector lower_;
   Vector upper_;

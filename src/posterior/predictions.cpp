@@ -1,4 +1,5 @@
 #include "posterior/predictions.hpp"
+#include "backend/matrices.hpp"
 
 #include "core/checks.hpp"
 
@@ -60,24 +61,25 @@ PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, cons
   return result;
 }
 
+double joint_rounding(const LatentPosterior& latent, const MatrixRef& x) {
+  const DeviceKernel& kernel = *latent.model().kernel;
+  const DeviceMatrix prior(latent.backend(), Real::f64, x.rows());
+  kernel.diagonal(kernel.embed(view_of(x), Real::f64), prior);
+  return std::sqrt(epsilon_of(kernel.real())) * downloaded(latent.backend(), prior).sum();
+}
+
 JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x) {
   const Size m = x.rows();
-  const DeviceKernel& kernel = *latent.model().kernel;
   // Allocated first, so that too many points are refused before the work.
   { const DeviceMatrix room(latent.backend(), Real::f64, m, m); }
-  const DeviceMatrix prior(latent.backend(), Real::f64, m);
-  kernel.diagonal(kernel.embed(view_of(x), Real::f64), prior);
   const ProbePtr points = latent.probe(x, ProbeUse::latent);
   const DeviceMatrix joint = latent.joint_covariance(x, *points);
 
-  JointPrediction result{Vector(m), Matrix(m, m), 0};
+  JointPrediction result{Vector(m), Matrix(m, m), joint_rounding(latent, x)};
   Matrix& covariance = result.covariance;
-  Vector variance(m);
-  download(latent.backend(),
-           {{joint, view_of(covariance)}, {points->means, view_of(result.mean)}, {prior, view_of(variance)}});
+  download(latent.backend(), {{joint, view_of(covariance)}, {points->means, view_of(result.mean)}});
   check_result(covariance);
-  result.rounding = std::sqrt(epsilon_of(kernel.real())) * variance.sum();
-  variance = covariance.diagonal();
+  Vector variance = covariance.diagonal();
   finish_moments(latent, x, result.mean, &variance);
   covariance.diagonal() = variance;
   for (Index j = 0; j < m; ++j) {

@@ -15,6 +15,8 @@ struct JointPrediction {
   Matrix covariance;
   double rounding;  // The error that its eigenvalues may carry
 };
+// How negative rounding can make an eigenvalue of the joint covariance.
+double joint_rounding(const LatentPosterior& latent, const MatrixRef& x);
 JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x);
 
 }  // namespace krig::detail

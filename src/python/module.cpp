@@ -74,6 +74,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   Functions functions(module);
   functions.add("version", version);
   functions.add("system_info", system_info);
+  functions.add("release_idle_memory", release_idle_memory);
   add_models(functions);
   add_posteriors(functions);
   add_tables(functions);

@@ -13,6 +13,10 @@ void add_operators(Functions& f) {
   f.add("kronecker", kronecker, {"a", "b"});
   f.add("operator_scale", +[](double scale, const Operator& a) { return scale * a; }, {"scale", "a"});
   f.add("operator_sum", +[](const Operator& a, const Operator& b) { return a + b; }, {"a", "b"});
+  f.add("noise_operator", &Likelihood::noise_operator, {"n", "options"});
+  f.add("gp_covariance", &GP::covariance, {"x", "options"});
+  f.add("training_covariance", &Posterior::training_covariance);
+  f.add("latent_covariance", &Posterior::latent_covariance, {"x_test"});
   f.add("operator_size", &Operator::size);
   f.add("operator_device", &Operator::device);
   f.add("operator_precision", &Operator::precision);
@@ -22,6 +26,7 @@ void add_operators(Functions& f) {
   f.add("operator_to_dense", &Operator::to_dense);
   f.add("operator_solve", &Operator::solve, {"b", "progress"});
   f.add("operator_inverse", &Operator::inverse);
+  f.add("operator_bordered", &Operator::bordered, {"cross", "corner"});
   f.add("operator_log_determinant", &Operator::log_determinant, {"progress"});
   f.add("operator_root_multiply", &Operator::root_multiply, {"z", "progress"});
   f.add("operator_root_size", &Operator::root_size);

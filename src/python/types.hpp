@@ -41,9 +41,9 @@ struct Convert<Bounds> {
 KRIG_RECORD(FitOptions, objective, default_priors, priors, bounds, restarts, all_rows, tolerance,
             max_evaluations);
 KRIG_RECORD(IterativeSummary, iterations, preconditioner_rank, residual, mean_error, log_likelihood_error,
-            variance_cache_rank, variance_cache_error, processes);
+            variance_cache_rank, variance_cache_error, processes, float32_products);
 KRIG_RECORD(Summary, method, device, device_reason, precision, requested_precision, solver, requested_solver,
-            rows, jitter, fit_rows, evaluations, converged, warnings, iterative);
+            rows, jitter, fit_rows, evaluations, converged, warnings, iterative, solver_reason);
 KRIG_RECORD(Fit, posterior, summary);
 KRIG_RECORD(Parameter, name, value, fixed);
 KRIG_RECORD(Column, name, encoding, levels);

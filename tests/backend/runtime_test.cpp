@@ -256,7 +256,7 @@ TEST(Selection, SmallAutomaticProblemsStayOnTheCpu) {
   const bool was_loaded = plugin_is_loaded();
   const detail::BackendChoice choice = detail::select_backend(Device::automatic(), 2, 100);
   EXPECT_EQ(choice.backend, &cpu_backend(2));
-  EXPECT_THAT(choice.reason, HasSubstr("fewer than"));
+  EXPECT_THAT(choice.reason, HasSubstr("too small"));
   EXPECT_EQ(plugin_is_loaded(), was_loaded);
   EXPECT_EQ(detail::select_backend(Device::cpu(), 0, 1000000).backend, &cpu_backend());
   EXPECT_EQ(detail::select_backend(Device::cpu(), 1 << 30, 1).reason, "");

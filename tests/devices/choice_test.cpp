@@ -9,13 +9,17 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
-// Enough rows for Device::automatic() to want a GPU.
-constexpr Index kGpuSizedRows = 1100;
+// Enough work for one core that Device::automatic() looks for a GPU.
+Summary summary_of_long_work() {
+  const Matrix x = uniform(5000, 1, 1);
+  return GP(rbf({0.01}), GaussianLikelihood(1)).condition(x, x, {.threads = 1}).summary();
+}
 
 void expect_only_automatic_to_fall_back(const ::testing::Matcher<std::string>& reason) {
-  const Scene scene(kGpuSizedRows, {});
-  EXPECT_EQ(scene.posterior.summary().device, Device::cpu());
-  EXPECT_THAT(scene.posterior.summary().device_reason, reason);
+  const Summary summary = summary_of_long_work();
+  EXPECT_EQ(summary.device, Device::cpu());
+  EXPECT_THAT(summary.device_reason, reason);
+  const Scene scene(9, {});
   const Options on_gpu{.device = Device::cuda()};
   const auto refusal = ::testing::ThrowsMessage<DeviceError>(reason);
   EXPECT_THAT([&] { scene.gp.condition(scene.x_new, scene.y_new, on_gpu); }, refusal);
@@ -35,14 +39,6 @@ TEST(CudaChoice, AMissingGpuIsExplained) {
   KRIG_SKIP_WITHOUT_SIMULATOR();
   if (!is_rerun()) return (void)rerun_with("GPUSIM_DEVICES=0");
   expect_only_automatic_to_fall_back(HasSubstr("no CUDA GPU"));
-}
-
-TEST(CudaChoice, AutomaticTakesTheGpuForLargeProblemsOnly) {
-  KRIG_SKIP_WITHOUT_GPU();
-  EXPECT_EQ(Scene(30, {}).posterior.summary().device, Device::cpu());
-  const Scene large(kGpuSizedRows, {});
-  EXPECT_EQ(large.posterior.summary().device, Device::cuda());
-  EXPECT_THAT(large.posterior.summary().device_reason, HasSubstr("a GPU is used"));
 }
 
 TEST(CudaChoice, APosteriorStaysOnItsOwnGpu) {

@@ -28,6 +28,11 @@ bool runs_out(Memory memory, long number, F work) {
   return true;
 }
 
+// On a GPU a failure can cost the cached inverse factor, and solves round differently.
+double rounding_after_failure(Memory memory) {
+  return memory == Memory::device ? tolerance(Precision::float64, 130) : 0;
+}
+
 // Each trial has a new posterior, so that what is made on first use fails too.
 void fail_each_allocation(Memory memory, const Call& call, const Options& options, long& failures) {
   SCOPED_TRACE(call.name);
@@ -39,7 +44,8 @@ void fail_each_allocation(Memory memory, const Call& call, const Options& option
       const Scene scene(9, options);
       Results results;
       if (runs_out(memory, number, [&] { call.run(scene, results); })) results = call.on(scene);
-      ASSERT_EQ(results.distance_from(expected), 0) << call << ", allocation " << number;
+      ASSERT_LE(results.distance_from(expected), rounding_after_failure(memory))
+          << call << ", allocation " << number;
     }
     ASSERT_EQ(live_blocks(memory), blocks) << call << ", allocation " << number;
     ++number;
@@ -77,10 +83,10 @@ void expect_a_failed_stream_to_be_unchanged(Memory memory, const Options& option
                      << "window " << window << ", change " << &change - changes << ", allocation " << number);
         OnlinePosterior stream(s.posterior, window);
         if (runs_out(memory, number++, [&] { change(stream); })) {
-          ASSERT_EQ(state(stream).distance_from(before), 0);
+          ASSERT_LE(state(stream).distance_from(before), rounding_after_failure(memory));
           change(stream);
         }
-        ASSERT_EQ(state(stream).distance_from(after), 0);
+        ASSERT_LE(state(stream).distance_from(after), rounding_after_failure(memory));
       } while (FailingAllocation::has_happened());
     }
   }
@@ -142,6 +148,19 @@ TEST(CudaMemory, StaysFlatOverThousandsOfFantasies) {
   };
   const auto warm = fantasize(2);
   EXPECT_EQ(fantasize(2000), warm);
+}
+
+class IdleMemory : public OnEveryBackend {};
+KRIG_ON_EVERY_DEVICE(IdleMemory);
+
+TEST_P(IdleMemory, IsGivenBackAndPosteriorsStayValid) {
+  const Scene s(9, options());
+  const Results before = public_call("predict").on(s);
+  release_idle_memory();
+  s.posterior.predict_joint(uniform(300, 3, 1));
+  EXPECT_GE(release_idle_memory(), sizeof(double) * 300 * 300);
+  EXPECT_EQ(release_idle_memory(), 0U);
+  EXPECT_EQ(public_call("predict").on(s).distance_from(before), 0);
 }
 
 class TooLarge : public OnEveryBackend {};

@@ -45,6 +45,14 @@ void of_operators(const Scene& s, Results& out) {
   out.keep_all(a.solve(s.y), a.log_determinant().value, a.gradient(s.y, s.y).parameters);
 }
 
+void of_model_operators(const Scene& s, Results& out) {
+  const Matrix corner = unfailed([] { return Matrix(Matrix::Constant(1, 1, 200)); });
+  const CovarianceOperator a = s.posterior.training_covariance();
+  out.keep_all(a.bordered(s.y, corner).log_determinant().value,
+               (2 * a).bordered(s.y, corner).log_determinant().value,
+               s.posterior.latent_covariance(s.x).multiply(s.y));
+}
+
 void of_distributions(const Scene& s, Results& out) {
   const Gaussian p = s.posterior.predict_joint(s.x_test);
   const Gaussian q = s.posterior.predict_joint_noisy(s.x_test);
@@ -67,6 +75,7 @@ const Call kOtherCalls[] = {{"cg", by_cg},
                             {"laplace", by_laplace},
                             {"kronecker", on_a_grid},
                             {"operators", of_operators},
+                            {"model_operators", of_model_operators},
                             {"distributions", of_distributions},
                             {"acquisition", of_acquisition},
                             {"file", through_a_file}};

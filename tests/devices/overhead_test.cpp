@@ -86,15 +86,29 @@ TEST_P(CudaOverhead, StaysWithinItsBudget) {
         budget.fantasy, 2);
   check("fantasy batch", batch_overhead(s), budget.batch, 2);
   OnlinePosterior growing(s.posterior);
+  growing.predict(s.x_test);  // Leaves the pool room for vectors that are a row longer each time
   check("stream update", warm_overhead([&] { growing.add(s.x_new, s.y_new); }), budget.addition, 1);
   OnlinePosterior sliding(s.posterior, budget.rows);
   check("sliding update", warm_overhead([&] { sliding.add(s.x_new, s.y_new); }), budget.slide, 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CudaOverhead,
-                         ::testing::Values(Budget{128, 9, 3, 12, 43, 8, 13},
-                                           Budget{512, 20, 4, 18, 47, 8, 13}),
+                         ::testing::Values(Budget{128, 9, 3, 11, 28, 8, 12},
+                                           Budget{512, 20, 4, 14, 29, 8, 12}),
                          [](const auto& test) { return std::to_string(test.param.rows); });
+
+// The benchmark's shape.
+TEST(CudaBatches, TakeAtMostThirtyCommandsOnALargePosterior) {
+  KRIG_SKIP_WITHOUT_SIMULATOR();
+  Scene s(2048, {.device = Device::cuda()}, 32, 128);
+  s.posterior.predict_with_gradient(s.x_new);  // Makes L⁻¹ and α, once
+  const FantasyWeights weights{
+      .mean = uniform(32 * 128, 16, 1), .variance = s.weights.variance, .by_x_test = false};
+  s.candidates.base_samples = uniform(4, 16, 2);
+  const Overhead start = Overhead::so_far();
+  s.posterior.fantasize(s.candidates).gradient(s.x_test, weights);
+  EXPECT_LE(Overhead::so_far().since(start).commands(), 30U);
+}
 
 // Few sets share launches among their small steps. With many sets every step has its own, and no more.
 TEST(CudaBatches, HaveNoLoopOverTheSets) {

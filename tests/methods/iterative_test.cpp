@@ -1,6 +1,8 @@
 // Conjugate gradients against Cholesky, on every back end.
 
 #include "methods/iterative_support.hpp"
+#include "support/cases.hpp"
+#include "support/simulator.hpp"
 
 namespace krig::test {
 namespace {
@@ -88,11 +90,42 @@ TEST_P(Iterative, LogLikelihoodIsWithinItsStandardErrorNowOrLater) {
   EXPECT_EQ(exact.log_marginal_likelihood_error(), 0);
 }
 
-TEST_P(Iterative, GradientTendsToCholeskysWithManyProbes) {
+// A seed gives the same probes everywhere, so the estimates agree far more closely than their own error.
+TEST(CudaIterativeGradient, IsTheCpusForTheSameProbes) {
+  KRIG_SKIP_WITHOUT_GPU();
+  const Readings data(72, 1);
+  for (const Precision precision : {Precision::float64, Precision::float32}) {
+    const auto by_logarithms = [&](Device device) -> Vector {
+      const Posterior posterior = readings_model().condition(
+          data.x, data.y,
+          by_cg({.device = device, .precision = precision}, {.preconditioner_rank = 40, .probes = 4}));
+      return values_of(posterior.log_marginal_likelihood_gradient())
+          .cwiseProduct(values_of(posterior.parameters()));
+    };
+    EXPECT_LT(largest_gap(by_logarithms(Device::cuda()), by_logarithms(Device::cpu())),
+              precision == Precision::float64 ? 1e-6 : 1e-2);
+  }
+}
+
+TEST(CudaIterativeProducts, AreFloat32OnACardWithWeakFloat64AndKeepTheirGuarantees) {
+  KRIG_SKIP_WITHOUT_SIMULATOR();
+  if (!is_rerun()) return (void)rerun_with("GPUSIM_ARCH=120 GPUSIM_SMS=128");
+  const Readings data(72, 1);
+  const Posterior posterior = readings_model().condition(data.x, data.y, by_cg({.device = Device::cuda()}));
+  EXPECT_TRUE(posterior.summary().iterative.float32_products);
+  EXPECT_EQ(posterior.summary().precision, Precision::float64);
+  expect_within_tolerance(
+      posterior.predict(data.x.topRows(5)),
+      readings_model().condition(data.x, data.y, by_cholesky()).predict(data.x.topRows(5)), data.spread());
+  const Options asked = by_cg({.device = Device::cuda(), .precision = Precision::float64});
+  EXPECT_FALSE(readings_model().condition(data.x, data.y, asked).summary().iterative.float32_products);
+}
+
+TEST(IterativeGradient, TendsToCholeskysWithManyProbes) {
   const Readings few(24, 1);
-  const int probes = GetParam().device == Device::cpu() ? 2048 : 32;
+  const int probes = 4096;
   const Parameters got = readings_model()
-                             .condition(few.x, few.y, by_cg(options(), {.probes = probes}))
+                             .condition(few.x, few.y, by_cg({.device = Device::cpu()}, {.probes = probes}))
                              .log_marginal_likelihood_gradient();
   const Posterior wanted = readings_model().condition(few.x, few.y, by_cholesky());
   const Parameters gradient = wanted.log_marginal_likelihood_gradient();

@@ -50,6 +50,40 @@ Twin inverted(const Twin& a) {
           a.admissible};
 }
 
+// Its cross is small, and its corner far from singular, so that it is as definite as a is.
+Twin with_border(const Twin& a, const Twin& corner) {
+  const Index n = a.op.size();
+  const Index q = corner.op.size();
+  const Index count = a.parameters.size();
+  const Matrix cross = 0.03 * times(a.dense(), seeded_normal(n, q, 9));
+  const CovarianceOperator op = a.op.bordered(cross, corner.dense());
+  if (q == 0) return {op, a.parameters, a.formula, a.admissible};
+  if (n == 0) return {op, corner.parameters, corner.formula, corner.admissible};
+  return {op, joined(joined(a.parameters, cross.reshaped()), corner.parameters),
+          [=](const Vector& p) {
+            const Matrix c = p.segment(count, n * q).reshaped(n, q);
+            Matrix result(n + q, n + q);
+            result << a.formula(p.head(count)), c, c.transpose(), corner.formula(p.tail(q * q));
+            return result;
+          },
+          [=](const Vector& p) {
+            return joined(joined(a.admissible(p.head(count)), p.segment(count, n * q)),
+                          corner.admissible(p.tail(q * q)));
+          }};
+}
+
+// The same operator from its first rows, by borders of one row each.
+Twin bordered_by_rows(const Twin& a, const Twin& corner) {
+  Twin twin = with_border(a, corner);
+  const Matrix all = twin.dense();
+  twin.op = a.op;
+  for (Index n = a.op.size(); n < all.rows(); ++n) {
+    twin.op = twin.op.bordered(all.block(0, n, n, 1), all.block(n, n, 1, 1));
+    if (n % 3 == 1) twin.op.is_iterative();  // Only some are factorised on the way
+  }
+  return twin;
+}
+
 class Leaves {
  public:
   explicit Leaves(Options options) : options_(std::move(options)) {}
@@ -140,6 +174,19 @@ std::vector<TwinCase> twin_cases(const Options& options) {
         kron(of.diagonal(a), of.kernel(b)) + kron(of.diagonal(a), of.identity(b)));
     add("kronecker + any noise", kron(of.dense(a), of.dense(b)) + of.diagonal(a * b));
   }
+  for (const auto& [n, q] : {std::pair<Index, Index>{0, 2}, {3, 0}, {1, 1}, {6, 3}}) {
+    const auto add = [&, rows = n, border = q](const std::string& name, const Twin& a) {
+      cases.push_back({fmt::format("{}, {} + {}", name, rows, border), with_border(a, of.dense(border))});
+    };
+    add("bordered factor", of.kernel(n) + of.diagonal(n));
+    add("bordered scaled", 0.7 * of.dense(n));
+    add("bordered low rank + diagonal", of.low_rank(n, 2) + of.diagonal(n));
+    add("bordered matrix-free", of.kernel(n, false) + of.diagonal(n));
+  }
+  cases.push_back({"bordered kronecker", with_border(kron(of.dense(2), of.dense(3)), of.dense(2))});
+  cases.push_back({"bordered singular", with_border(of.low_rank(5, 2), of.dense(2))});
+  cases.push_back({"factor bordered by rows", bordered_by_rows(of.dense(3), of.dense(6))});
+  cases.push_back({"diagonal bordered by rows", bordered_by_rows(of.diagonal(3), of.dense(3))});
   cases.push_back(
       {"three factors + noise + low rank", kron(of.dense(2), 0.7 * kron(of.kernel(3), of.diagonal(5))) +
                                                0.5 * of.identity(30) + of.low_rank(30, 3)});

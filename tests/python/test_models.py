@@ -229,3 +229,12 @@ def test_fields_and_defaults_are_those_of_the_headers() -> None:
                 assert ours == float({"true": 1, "false": 0}.get(default, default)), f"{name}.{field}"
                 compared += 1
     assert compared > 25
+
+
+def test_the_summary_gives_its_reasons_and_idle_memory_is_released() -> None:
+    x = np.linspace(0, 1, 300)
+    summary = krig.GP("rbf(lengthscale=1)", krig.GaussianLikelihood(0.1)).condition(x, x).summary
+    assert "too small" in summary.device_reason
+    assert "memory" in summary.solver_reason
+    assert not summary.iterative.float32_products
+    assert krig.release_idle_memory() >= 8 * 300**2

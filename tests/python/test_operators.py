@@ -52,3 +52,23 @@ def test_matrix_free_solve(model: krig.GP, posterior: krig.Posterior, x: krig.Ar
     assert_allclose(kernel @ noisy.solve(y), posterior.predict_mean(x), atol=1e-6)
     with pytest.raises(krig.NotPositiveDefinite):
         krig.diagonal_operator([1, 0]).solve([1, 1])
+
+
+def test_models_build_operators_and_a_border_is_an_update() -> None:
+    rng = np.random.default_rng(0)
+    x, y, at = rng.normal(size=9), rng.normal(size=9), rng.normal(size=4)
+    gp = krig.ExactGP(krig.rbf(lengthscale=1), krig.GaussianLikelihood(0.1))
+
+    def kernel(a, b):
+        return np.exp(-0.5 * np.subtract.outer(a, b) ** 2)
+
+    dense = kernel(x, x) + 0.1 * np.eye(9)
+    assert_allclose(gp.covariance(x).to_dense(), dense)
+    assert_allclose(gp.likelihood.noise_operator(9).to_dense(), 0.1 * np.eye(9))
+    a = gp.condition(x[:6], y[:6]).training_covariance()
+    a = a.bordered(dense[:6, 6], dense[6, 6]).bordered(dense[:7, 7:], dense[7:, 7:])
+    assert_allclose(a.solve(y), np.linalg.solve(dense, y))
+    latent = kernel(at, at) - kernel(at, x) @ np.linalg.solve(dense, kernel(x, at))
+    assert_allclose(gp.condition(x, y).latent_covariance(at) @ y[:4], latent @ y[:4])
+    with pytest.raises(krig.Unsupported, match="poisson"):
+        krig.PoissonLikelihood().noise_operator(3)

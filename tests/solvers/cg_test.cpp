@@ -160,8 +160,8 @@ TEST_P(Quadrature, StandardErrorsMatchTheScatterOverSeeds) {
   constexpr int kSeeds = 40;
   Vector scores(kSeeds);
   for (int seed = 0; seed < kSeeds; ++seed) {
-    const Estimate estimate = system({.preconditioner_rank = 12}, seed).log_determinant();
-    scores(seed) = (estimate.value - exact) / estimate.error;
+    const LogDeterminant estimate = system({.preconditioner_rank = 12}, seed).log_determinant({});
+    scores(seed) = (estimate.value - exact) / estimate.standard_error;
   }
   EXPECT_LT(std::abs(scores.mean()), 0.5);
   EXPECT_NEAR(scores.norm() / std::sqrt(kSeeds), 1.05, 0.35);

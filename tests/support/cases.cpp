@@ -91,12 +91,12 @@ Vector values_of(const Parameters& parameters) {
   return values;
 }
 
-::testing::AssertionResult near(const Matrix& got, const Matrix& want, double tolerance) {
+::testing::AssertionResult near(const Matrix& got, const Matrix& want, double tolerance, double least_scale) {
   if (got.rows() != want.rows() || got.cols() != want.cols()) {
     return ::testing::AssertionFailure() << "it is " << got.rows() << " x " << got.cols() << ", not "
                                          << want.rows() << " x " << want.cols();
   }
-  const double allowed = tolerance * std::max(1.0, want.lpNorm<Eigen::Infinity>());
+  const double allowed = tolerance * std::max(least_scale, want.lpNorm<Eigen::Infinity>());
   for (Index i = 0; i < got.size(); ++i) {
     if (std::abs(got(i) - want(i)) <= allowed) continue;
     return ::testing::AssertionFailure() << "entry (" << i % got.rows() << ", " << i / got.rows() << ") is "
@@ -105,12 +105,13 @@ Vector values_of(const Parameters& parameters) {
   return ::testing::AssertionSuccess();
 }
 
-::testing::AssertionResult near(double got, double want, double tolerance) {
-  return near(Matrix::Constant(1, 1, got), Matrix::Constant(1, 1, want), tolerance);
+::testing::AssertionResult near(double got, double want, double tolerance, double least_scale) {
+  return near(Matrix::Constant(1, 1, got), Matrix::Constant(1, 1, want), tolerance, least_scale);
 }
 
 ::testing::AssertionResult near(const Prediction& got, const Prediction& want, double tolerance) {
-  if (auto means = near(got.mean, want.mean, tolerance); !means) return means << " in the mean";
+  const double deviation = std::sqrt(want.variance.lpNorm<Eigen::Infinity>());
+  if (auto means = near(got.mean, want.mean, tolerance, deviation); !means) return means << " in the mean";
   return near(got.variance, want.variance, tolerance) << " in the variance";
 }
 

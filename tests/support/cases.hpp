@@ -45,10 +45,12 @@ Vector wave(const Matrix& x, double deviation, unsigned seed = 99);
 Matrix above(const Matrix& top, const Matrix& bottom);
 Vector values_of(const Parameters& parameters);
 
-// Equal shapes, and max |got − want| ≤ tolerance × max(1, max |want|).
-::testing::AssertionResult near(const Matrix& got, const Matrix& want, double tolerance);
-::testing::AssertionResult near(double got, double want, double tolerance);
-// Means and variances.
+// Equal shapes, and max |got − want| ≤ tolerance × max |want|. For a result that is a small difference of
+// larger terms, `least_scale` is their size.
+::testing::AssertionResult near(const Matrix& got, const Matrix& want, double tolerance,
+                                double least_scale = 0);
+::testing::AssertionResult near(double got, double want, double tolerance, double least_scale = 0);
+// Variances, and means on the scale of the standard deviations at least.
 ::testing::AssertionResult near(const Prediction& got, const Prediction& want, double tolerance);
 
 // The gradient of f by each entry of `at`, by central differences.

@@ -18,13 +18,7 @@ class WhitenedAdjoint final : public ProbeAdjoint {
 
   // The means are K(x, support) α, so their weights join the last contraction as the rank-one term α
   // weightsᵀ.
-  void add_means(const View& weights) override {
-    if (by_left_.data != nullptr) {  // KEEPS BITS
-      const View z = posterior_.whitened_weights();
-      return backend_.gemm(1, z, weights.t(), 1, by_left_.row_range(0, z.rows));
-    }
-    by_means_ = weights;
-  }
+  void add_means(const View& weights) override { by_means_ = weights; }
 
   void add_variances(const View& weights) override {
     const double keep = start_by_left();

@@ -69,7 +69,16 @@ void WhitenedPosterior::queue_noisy_covariance(const Probe& observed, const View
   const WhitenedProbe& own = WhitenedProbe::of(observed);
   const Size groups = out.batch;
   const View points = own.features.split_rows(groups);
-  own.is_projected ? set(backend(), out, 0) : model().kernel->fill(points, points, out);
+  if (own.is_projected) {
+    set(backend(), out, 0);
+  } else if (out.rows == 1) {
+    // The diagonal of a stationary kernel needs no launch of its own.
+    const DeviceMatrix variances(backend(), out.real, groups);
+    model().kernel->diagonal(own.features, variances);
+    copy(backend(), variances.split_rows(groups), out);
+  } else {
+    model().kernel->fill(points, points, out);
+  }
   add(backend(), 1, noise.split_cols(groups).t(), out.diagonal());
   copy(backend(), out.diagonal().t(), noise.split_cols(groups));
   backend().gemm(-1, own.left.split_cols(groups).t(), own.right().split_cols(groups), 1, out);

@@ -9,7 +9,7 @@
 
 namespace krig::detail {
 
-struct Axis {
+struct PlotAxis {
   Column column{};  // Its name is the label
   Range range{};
 };
@@ -34,8 +34,8 @@ struct Diagonal {};
 
 struct Panel {
   std::string title{};
-  Axis x{};
-  Axis y{};
+  PlotAxis x{};
+  PlotAxis y{};
   std::variant<Curve, Map, Diagonal> content{};
   // Those outside the axes are left out, and many thousands are thinned evenly.
   std::vector<double> points_x{};

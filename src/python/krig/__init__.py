@@ -116,6 +116,7 @@ from ._options import (
     Solver,
     Summary,
     SystemInfo,
+    release_idle_memory,
     system_info,
     version,
 )
@@ -233,6 +234,7 @@ __all__ = [
     "periodic",
     "polynomial",
     "rbf",
+    "release_idle_memory",
     "rq",
     "save",
     "score",

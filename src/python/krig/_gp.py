@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
@@ -17,6 +18,7 @@ from ._held import Immutable
 from ._kernels import Kernel, matern
 from ._likelihoods import GaussianLikelihood, Likelihood
 from ._means import Mean
+from ._operators import CovarianceOperator
 from ._options import FitOptions, Options, Summary
 from ._posterior import Posterior
 
@@ -99,6 +101,10 @@ class GP(Immutable):
     def inducing_points(self) -> Array:
         """inducing_count x d, or empty while they are left to the data."""
         return _core.gp_inducing_points(self)
+
+    def covariance(self, x: ArrayLike, options: Options | None = None) -> CovarianceOperator:
+        """The prior covariance of observations at x (n x d): the kernel's operator plus the noise's."""
+        return _core.gp_covariance(self, x, options or Options())
 
     def condition(self, x: Table, y: Table, options: Options | None = None) -> Posterior:
         """The posterior with the parameters as given; those left out are guessed from the data.

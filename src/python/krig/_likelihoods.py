@@ -11,6 +11,8 @@ from ._arrays import Array
 from ._frames import named_columns
 from ._held import Immutable
 from ._kernels import Value
+from ._operators import CovarianceOperator
+from ._options import Options
 
 
 class NoiseShape(NamedTuple):
@@ -72,6 +74,10 @@ class Likelihood(Immutable):
     def noise_shape(self) -> NoiseShape:
         """For heteroskedastic noise; empty until it is learned."""
         return _core.likelihood_noise_shape(self)
+
+    def noise_operator(self, n: int, options: Options | None = None) -> CovarianceOperator:
+        """The covariance of Gaussian noise on n rows. Where it depends on the inputs, use `GP.covariance`."""
+        return _core.noise_operator(self, n, options or Options())
 
     def _arguments(self) -> tuple[Any, ...]:
         return ()

@@ -84,6 +84,10 @@ class CovarianceOperator(Immutable):
         """The inverse as an operator with the same parameters. It shares this one's factorisation."""
         return _core.operator_inverse(self)
 
+    def bordered(self, cross: ArrayLike, corner: ArrayLike) -> CovarianceOperator:
+        """[[A, cross], [cross.T, corner]], for n x q and q x q. It reuses A's factorisation, in O(n^2 q)."""
+        return _core.operator_bordered(self, cross, np.atleast_2d(corner))
+
     def log_determinant(self, progress: ProgressCallback | None = None) -> LogDeterminant:
         """The standard error is 0 unless `is_iterative`."""
         return _core.operator_log_determinant(self, progress)

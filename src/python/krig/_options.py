@@ -107,6 +107,8 @@ class IterativeSummary:
     variance_cache_rank: int
     variance_cache_error: float
     processes: int
+    float32_products: bool = False
+    """Whether the iteration's products were float32. Float64 ones then checked and refined the answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +133,8 @@ class Summary:
     """Whether the optimiser and every iterative solve met their tolerances."""
     warnings: Sequence[str]
     iterative: IterativeSummary
+    solver_reason: str = ""
+    """Why "auto" chose the solver; empty if it was asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,3 +175,8 @@ def system_info() -> SystemInfo:
 def version() -> str:
     """The library's version, as MAJOR.MINOR.PATCH."""
     return _core.version()
+
+
+def release_idle_memory() -> int:
+    """Gives back the freed memory that krig keeps, on the host and on each GPU, and returns its bytes."""
+    return _core.release_idle_memory()

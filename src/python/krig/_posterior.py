@@ -18,6 +18,7 @@ from ._held import Immutable
 from ._kernels import Kernel, Parameters
 from ._likelihoods import Likelihood
 from ._means import Mean
+from ._operators import CovarianceOperator
 from ._options import Options, ProgressCallback, Summary
 
 if TYPE_CHECKING:
@@ -93,6 +94,14 @@ class Posterior(Immutable):
     def predict_with_gradient(self, x_test: Table) -> PredictionWithGradient:
         """The latent moments and their slopes by the test points."""
         return _core.predict_with_gradient(self, self._points(x_test))
+
+    def training_covariance(self) -> CovarianceOperator:
+        """K + noise + jitter on the training rows, sharing this posterior's factorisation. For exact models."""
+        return _core.training_covariance(self)
+
+    def latent_covariance(self, x_test: Table) -> CovarianceOperator:
+        """The covariance of `predict_joint`. A product with it stores no m x m matrix."""
+        return _core.latent_covariance(self, self._points(x_test))
 
     def leave_one_out(self) -> Prediction:
         """Each training target predicted from the other rows, noise included. For exact models."""

@@ -45,7 +45,7 @@ TEST(Ticks, AreFewAndDistinctAtAnyScale) {
 }
 
 TEST(Figure, EscapesNamesAndWritesOnlyFiniteNumbers) {
-  const Axis axis{{"a<b & \"c\"\x01"}, Range{1, 1}.padded(0.1)};
+  const PlotAxis axis{{"a<b & \"c\"\x01"}, Range{1, 1}.padded(0.1)};
   const std::vector<double> values{1, std::nan(""), HUGE_VAL, 1};
   const std::string svg = to_svg({"</title>",
                                   "",
