@@ -6,6 +6,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(KRIG_OPENBLAS_LIBRARY openblas REQUIRED)
+find_library(KRIG_UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(KRIG_LBFGSB_LIBRARY liblbfgsb.a REQUIRED)
 
 set(KRIG_WITH_MPI OFF)

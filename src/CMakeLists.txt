@@ -8,7 +8,7 @@ krig_source_settings(krig_objects)
 set_target_properties(krig_objects PROPERTIES UNITY_BUILD_MODE GROUP)
 target_link_libraries(krig_objects PUBLIC
   Eigen3::Eigen Boost::headers fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB
-  ${KRIG_LBFGSB_LIBRARY} ${KRIG_OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
+  ${KRIG_LBFGSB_LIBRARY} ${KRIG_OPENBLAS_LIBRARY} ${KRIG_UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 krig_precompile(krig_objects <Eigen/Core> <fmt/format.h>)
 
 # The SIMD passes include themselves once for each instruction set, and are too slow to test unoptimised.
@@ -44,12 +44,14 @@ set_target_properties(krig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 # Table files and pictures serve only the command, so they stay out of libkrig.
 # A program that links this must also link the library, for the table layer.
 if(KRIG_BUILD_CLI)
+  find_package(pugixml REQUIRED)
+  find_library(KRIG_ZIP_LIBRARY zip REQUIRED)
   krig_sources(sources io/table io/plot)
   add_library(krig_io STATIC ${sources} io/files.cpp)
   krig_source_settings(krig_io)
   set_target_properties(krig_io PROPERTIES UNITY_BUILD_MODE GROUP)
   target_include_directories(krig_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(krig_io PUBLIC Eigen3::Eigen fmt::fmt ZLIB::ZLIB)
+  target_link_libraries(krig_io PUBLIC Eigen3::Eigen fmt::fmt ZLIB::ZLIB pugixml::pugixml ${KRIG_ZIP_LIBRARY})
   krig_precompile(krig_io <Eigen/Core> <fmt/format.h>)
 endif()
 

@@ -28,7 +28,8 @@ enum class Goal { maximize, minimize };
 struct Box {
   Vector lower{};  ///< d × 1
   Vector upper{};  ///< d × 1
-  /// The columns, from 0, that take whole numbers. Categories and an index column always do.
+  /// The columns, from 0, that take whole numbers. Categories and an index column do too, except that a
+  /// category whose labels are sparse in the box, as 16, 32 and 64 are, takes only those unless it is listed.
   std::vector<int> integers{};
 };
 
@@ -130,13 +131,15 @@ struct SearchOptions {
 };
 
 struct Suggestion {
-  Matrix x;  ///< count × d, in the box, distinct from each other and from the pending points
+  /// count × d, in the box, and distinct from each other, from the pending points and from noise-free rows.
+  Matrix x;
   /// count × 1: the acquisition's value at each row, with the rows before it pending.
   Vector value;
+  std::vector<std::string> warnings{};  ///< Of labels that the data do not have
 };
 
-/// The next `count` experiments. Throws InvalidArgument, also if the box has too few distinct points;
-/// Cancelled; and otherwise as Posterior's methods do.
+/// The next `count` experiments, at most 4,096. Throws InvalidArgument, also if the box has too few distinct
+/// points; Cancelled; and otherwise as Posterior's methods do.
 KRIG_API Suggestion suggest(const Acquisition& acquisition, Index count = 1,
                             const SearchOptions& options = {});
 

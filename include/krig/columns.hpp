@@ -12,6 +12,7 @@ struct Column {
   /// "date:" and a pattern such as "%d/%m/%Y %H:%M" for days since 1970-01-01.
   std::string encoding{};
   std::vector<std::string> levels{};  ///< The text of category 0, 1, 2, ...
+  std::string time_zone{};  ///< For times given with a zone other than UTC, the first one's, such as "-05:00"
 
   bool operator==(const Column&) const = default;
 };
@@ -25,6 +26,10 @@ struct Columns {
   /// All names of the training table, in order, by which a later table without a header is read.
   /// If empty: the inputs, then the targets.
   std::vector<std::string> header{};
+  std::string decimal_mark{};          ///< "point" or "comma", if the training table's numbers showed one
+  std::vector<std::string> missing{};  ///< Codes for a missing value, such as "-9999"
+  bool noise_is_deviation = false;     ///< Whether the noise column holds standard deviations
+  std::vector<std::string> classes{};  ///< The text of targets 0 and 1, if they were text
 
   bool operator==(const Columns&) const = default;
 };

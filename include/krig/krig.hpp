@@ -20,4 +20,5 @@
 #include "krig/parameter.hpp"
 #include "krig/posterior.hpp"
 #include "krig/prior.hpp"
+#include "krig/progress_scope.hpp"
 #include "krig/summary.hpp"

@@ -29,7 +29,9 @@ AcquisitionGradient evaluate_sets(const Criterion& criterion, const MatrixRef& x
 
 [[noreturn]] void throw_too_few_points(Index count) {
   throw InvalidArgument(
-      fmt::format("count is {}, but the box has too few distinct points, apart from pending ones", count));
+      fmt::format("count is {}, but the box has too few distinct points, apart from pending ones and "
+                  "those observed without noise",
+                  count));
 }
 
 // Fills a batch from its first row down, where choose(criterion, row) sees the earlier rows as pending.
@@ -49,9 +51,10 @@ Suggestion greedy_batch(const CriterionPtr& first, Index count, const SearchOpti
   return in_turn(first, count, [&](const Criterion& criterion, Index row) -> Matrix {
     const Designs ranked =
         ranked_points(criterion, options, fmt::format("choosing point {} of {}", row + 1, count));
-    const Matrix taken = with_distinct(criterion.domain(), criterion.pending(), ranked.x, 1);
-    if (taken.rows() == criterion.pending().rows()) throw_too_few_points(count);
-    return taken.bottomRows(1);
+    const Matrix before = criterion.taken();
+    const Matrix after = with_distinct(criterion.domain(), before, ranked.x, 1);
+    if (after.rows() == before.rows()) throw_too_few_points(count);
+    return after.bottomRows(1);
   });
 }
 
@@ -62,8 +65,8 @@ Suggestion refined_batch(const CriterionPtr& criterion, const Suggestion& greedy
   const Matrix x = climb(*criterion, criterion->complete(greedy.x, count).x, count, Freedom::continuous,
                          options, "refining the batch")
                        .x.topRows(count);
-  const Matrix& pending = criterion->pending();
-  if (with_distinct(criterion->domain(), pending, x, count).rows() < pending.rows() + count) return greedy;
+  const Matrix taken = criterion->taken();
+  if (with_distinct(criterion->domain(), taken, x, count).rows() < taken.rows() + count) return greedy;
   const Suggestion refined =
       in_turn(criterion, count, [&](const Criterion&, Index row) -> Matrix { return x.row(row); });
   return criterion->worth(refined.value) > criterion->worth(greedy.value) ? refined : greedy;
@@ -83,7 +86,9 @@ AcquisitionGradient Acquisition::value_with_gradient(const MatrixRef& x, Index q
 bool Acquisition::scores_sets() const { return state_->scores_sets(); }
 
 Suggestion suggest(const Acquisition& acquisition, Index count, const SearchOptions& options) {
-  detail::check_count("count", count, 1);
+  // Each point is a search of its own, with all the earlier ones pending.
+  constexpr Index kLargestBatch = 4096;
+  detail::check_count("count", count, 1, kLargestBatch);
   detail::check_count("raw_samples", options.raw_samples, 1);
   detail::check_count("starts", options.starts, 1);
   detail::check_count("max_evaluations", options.max_evaluations, 1);
@@ -91,10 +96,12 @@ Suggestion suggest(const Acquisition& acquisition, Index count, const SearchOpti
   const detail::Domain& domain = criterion->domain();
   if (domain.size() < static_cast<double>(count)) detail::throw_too_few_points(count);
   return detail::guarded([&] {
-    const Suggestion greedy = detail::greedy_batch(criterion, count, options);
+    Suggestion batch = detail::greedy_batch(criterion, count, options);
     const bool can_refine =
         count > 1 && criterion->scores_sets() && domain.has(detail::Domain::Kind::continuous);
-    return can_refine ? detail::refined_batch(criterion, greedy, options) : greedy;
+    if (can_refine) batch = detail::refined_batch(criterion, batch, options);
+    batch.warnings = domain.label_warnings(batch.x);
+    return batch;
   });
 }
 

@@ -3,15 +3,22 @@
 #include <fmt/core.h>
 
 #include "backend/tuning.hpp"
+#include "core/progress.hpp"
 #include "core/random.hpp"
 #include "krig/errors.hpp"
 
 namespace krig::detail {
 
 Criterion::Criterion(const Posterior& posterior, const Box& box, const Matrix& pending, std::uint64_t seed)
-    : posterior_(posterior), domain_(model(), box), pending_(pending), seed_(seed) {
+    : posterior_(posterior), domain_(model(), posterior.x(), box), pending_(pending), seed_(seed) {
   if (pending_.rows() == 0) pending_.resize(0, domain_.columns());
   model().check_points("pending", pending_);
+  const Problem& data = state_of(posterior).all_rows();
+  std::vector<Index> exact;
+  for (Index row = 0; model().observations.is_gaussian() && row < data.rows(); ++row) {
+    if (data.noise(row) == 0) exact.push_back(row);
+  }
+  exact_rows_ = data.x(exact, Eigen::all);
 }
 
 std::uint64_t Criterion::seed(Draw use) const {
@@ -34,6 +41,7 @@ AcquisitionGradient Criterion::score(const MatrixRef& designs, Index q, bool wit
   AcquisitionGradient all{Vector(sets), Matrix(with_gradient ? designs.rows() : 0, designs.cols())};
   const Index most = sets_at_once(q);
   for (Index first = 0; first < sets; first += most) {
+    heartbeat();
     const Index count = std::min(most, sets - first);
     const AcquisitionGradient piece =
         score_piece(designs.middleRows(first * rows, count * rows), q, with_gradient);
@@ -108,10 +116,9 @@ void Criterion::take_gradient(const Matrix& by_candidates, Index sets, Index cou
   }
 }
 
-void check_count(std::string_view name, Index value, Index least) {
-  constexpr Index kMost = Index{1} << 24;
-  if (value >= least && value <= kMost) return;
-  throw InvalidArgument(fmt::format("{} is {}, but must be from {} to {}", name, value, least, kMost));
+void check_count(std::string_view name, Index value, Index least, Index most) {
+  if (value >= least && value <= most) return;
+  throw InvalidArgument(fmt::format("{} is {}, but must be from {} to {}", name, value, least, most));
 }
 
 }  // namespace krig::detail

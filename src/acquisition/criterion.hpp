@@ -34,6 +34,8 @@ class Criterion {
   const BoundModel& model() const { return model_of(posterior_); }
   const Domain& domain() const { return domain_; }
   const Matrix& pending() const { return pending_; }
+  // The points not to suggest: the pending ones, and rows observed without noise.
+  Matrix taken() const { return stacked(exact_rows_, pending_); }
   // Points near which the score is likely to peak; perhaps none.
   const Matrix& hints() const { return hints_; }
   // It changes as data or pending points arrive, so that a loop with one seed does not repeat its draws.
@@ -92,6 +94,7 @@ class Criterion {
   Posterior posterior_;
   Domain domain_;
   Matrix pending_;
+  Matrix exact_rows_;
   Matrix hints_;
   std::uint64_t seed_;
   double sign_ = 1;
@@ -103,7 +106,7 @@ Acquisition make_acquisition(const Posterior& posterior, const Box& box, const A
       [&] { return Access::wrap<Acquisition>(std::make_shared<Derived>(posterior, box, arguments)); });
 }
 
-// Throws InvalidArgument, naming the argument, unless least ≤ value ≤ 2²⁴.
-void check_count(std::string_view name, Index value, Index least);
+// Throws InvalidArgument, naming the argument, unless least ≤ value ≤ most.
+void check_count(std::string_view name, Index value, Index least, Index most = Index{1} << 24);
 
 }  // namespace krig::detail

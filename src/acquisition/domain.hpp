@@ -13,8 +13,8 @@ class Domain {
  public:
   enum class Kind { held, continuous, integer, category };
 
-  // Throws InvalidArgument.
-  Domain(const BoundModel& model, const Box& box);
+  // x holds the model's rows, whose labels it may need. Throws InvalidArgument.
+  Domain(const BoundModel& model, const MatrixRef& x, const Box& box);
 
   Index columns() const { return lower_.size(); }
   Kind kind(Index column) const { return kinds_[column]; }
@@ -40,11 +40,24 @@ class Domain {
   Matrix scatter(const MatrixRef& centres, Index count, std::uint64_t seed) const;
   // The points that differ from `point` (1 × d) in one integer or category.
   Matrix neighbours(const MatrixRef& point) const;
+  // Where the box or these points have labels that the model's rows lack.
+  std::vector<std::string> label_warnings(const MatrixRef& points) const;
 
  private:
+  // The allowed values of a discrete column, counted from 0.
+  double levels(Index column) const;
+  double level_value(Index column, double level) const;
+  double nearest_level(Index column, double value) const;
+  void find_labels(Index column, const MatrixRef& x);
+
+  struct Labels {
+    std::vector<double> seen{};  // In the rows and within the box, ascending
+    bool are_all = false;        // Otherwise every whole number is one
+  };
   Vector lower_;
   Vector upper_;
   std::vector<Kind> kinds_;
+  std::vector<Labels> labels_;  // For each column; empty unless it is a category that Box::integers omits
 };
 
 // The places of the values, from the largest down.

@@ -4,6 +4,8 @@
 
 #include "acquisition/criterion.hpp"
 #include "acquisition/prior_path.hpp"
+#include "backend/select.hpp"
+#include "core/progress.hpp"
 
 namespace krig {
 namespace detail {
@@ -13,12 +15,15 @@ class Paths {
   Paths(Posterior posterior, Index count, std::uint64_t seed, Index features)
       : posterior_(std::move(posterior)), model_(model_of(posterior_)) {
     Random random(seed);
+    check_room(count, features);
     priors_.reserve(count);
-    for (Index path = 0; path < count; ++path)
+    for (Index path = 0; path < count; ++path) {
+      note_progress("drawing paths", path, count);
       priors_.emplace_back(model_.kernel->lowered(), features, random);
+    }
     const PosteriorState& state = state_of(posterior_);
     updates_ = state.latent->path_updates(
-        *state.problem, state.summary.jitter, [&](const MatrixRef& x) { return prior_values(x); }, random);
+        state.all_rows(), state.summary.jitter, [&](const MatrixRef& x) { return prior_values(x); }, random);
   }
 
   Index count() const { return std::ssize(priors_); }
@@ -43,6 +48,25 @@ class Paths {
   }
 
  private:
+  // Paths are many small blocks, each of which the system would grant until it killed the process.
+  void check_room(Index count, Index features) const {
+    constexpr double kNumbersOfOverhead = 64;
+    constexpr double kBytesNotWorthAsking = 1e8;
+    const LoweredKernel& kernel = model_.kernel->lowered();
+    const double numbers = static_cast<double>(features) *
+                               static_cast<double>(kernel.feature_count() + 3 * std::ssize(kernel.terms())) +
+                           3 * static_cast<double>(state_of(posterior_).latent->support_size()) +
+                           kNumbersOfOverhead;
+    const double bytes = sizeof(double) * numbers * static_cast<double>(count);
+    if (bytes < kBytesNotWorthAsking) return;
+    if (const std::size_t room = cpu_backend().available_memory(); bytes > static_cast<double>(room)) {
+      throw OutOfMemory(
+          fmt::format("{} paths of {} features need about {:.3g} bytes, and {} are available; try fewer",
+                      count, features, bytes, room),
+          static_cast<std::size_t>(std::min(bytes, 1e19)));
+    }
+  }
+
   Matrix prior_values(const MatrixRef& x) const {
     constexpr Index kRowsInJob = 64;
     Matrix values = Matrix::Zero(x.rows(), count());

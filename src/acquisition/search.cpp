@@ -11,11 +11,13 @@ class PointSearch {
         domain_(criterion.domain()),
         options_(options),
         stage_(stage),
+        taken_(criterion.taken()),
         rows_(1 + criterion.inner_points()) {}
 
   Designs run() const {
     // However many are pending, some samples must be free.
-    const Index count = std::max(options_.raw_samples, 4 * (criterion_.pending().rows() + 1));
+    const Index count = std::max(options_.raw_samples, 4 * (criterion_.pending().rows() + 1) + taken_.rows() -
+                                                           criterion_.pending().rows());
     Designs raw = screen(domain_.fill(count, criterion_.seed(Draw::raw_points)));
     if (domain_.size() <= static_cast<double>(count)) return raw;
 
@@ -65,21 +67,20 @@ class PointSearch {
     return designs;
   }
 
-  // Returns whether any design moved. One that repeats a pending point takes any neighbour that does not.
+  // Returns whether any design moved. One that repeats a taken point takes any neighbour that does not.
   bool step_to_neighbours(Designs& designs) const {
     Matrix points(0, domain_.columns());
     std::vector<Index> owners;
     for (Index i = 0; i < designs.scores.size(); ++i) {
       points = stacked(points, domain_.neighbours(designs.x.row(i * rows_)));
       owners.resize(points.rows(), i);
-      if (domain_.is_among(designs.x, i * rows_, criterion_.pending()))
+      if (domain_.is_among(designs.x, i * rows_, taken_))
         designs.scores(i) = std::numeric_limits<double>::lowest();
     }
     const Designs trials = criterion_.complete(points, 1);
     bool moved = false;
     for (Index t = 0; t < points.rows(); ++t) {
-      if (trials.scores(t) <= designs.scores(owners[t]) || domain_.is_among(points, t, criterion_.pending()))
-        continue;
+      if (trials.scores(t) <= designs.scores(owners[t]) || domain_.is_among(points, t, taken_)) continue;
       designs.scores(owners[t]) = trials.scores(t);
       designs.x.middleRows(owners[t] * rows_, rows_) = trials.x.middleRows(t * rows_, rows_);
       moved = true;
@@ -91,6 +92,7 @@ class PointSearch {
   const Domain& domain_;
   const SearchOptions& options_;
   const std::string& stage_;
+  Matrix taken_;
   Index rows_;
 };
 

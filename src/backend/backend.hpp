@@ -5,10 +5,10 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 
-#include <memory>
 #include "core/view.hpp"
 #include "kernels/program.hpp"
 #include "krig/options.hpp"

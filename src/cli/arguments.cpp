@@ -96,17 +96,27 @@ class Command {
 
 void add_table_flags(Command& command, Arguments& a) {
   using detail::DateOrder;
-  using detail::DecimalMark;
   detail::TableOptions& table = a.table_options;
   command.heading("Reading the table");
   command.flag("--drop-missing", a.drop_missing, "Leave out rows with missing values, and count them");
+  command
+      .option("--missing", "CODE,...",
+              "Cells that stand for a missing value, such as -9999; a model remembers them",
+              [&a](const std::string& given) {
+                std::istringstream list(given);
+                for (std::string code; std::getline(list, code, ',');)
+                  a.missing.emplace_back(detail::trim(code));
+              })
+      ->take_all();
+  command.text("--encoding", "NAME", table.encoding,
+               "Such as cp1251 or shift_jis (default: UTF-8, or a named guess)");
+  command.text("--sheet", "NAME", table.sheet,
+               "Of a workbook, by name or by place from 1 (default: the first)");
   command.flag("--header", "The first row holds names, even if they are numbers",
                [&table] { table.has_header = true; });
   command.flag("--no-header", "The first row holds data", [&table] { table.has_header = false; });
   command.choice("--decimal-mark", "point|comma", "How to read 1,234 and 1.234",
-                 [&table](const std::string& given) {
-                   table.decimal_mark = given == "point" ? DecimalMark::point : DecimalMark::comma;
-                 });
+                 [&table](const std::string& given) { table.decimal_mark = detail::mark_named(given); });
   command.choice("--date-order", "dmy|mdy", "How to read 01/02/2024", [&table](const std::string& given) {
     table.date_order = given == "dmy" ? DateOrder::day_first : DateOrder::month_first;
   });
@@ -145,13 +155,25 @@ void add_cg_flags(Command& command, IterativeOptions& cg) {
                "Warn, rather than fail, if conditioning misses its tolerance");
 }
 
+void add_noise_column_flags(Command& command, Arguments& a, const std::string& otherwise) {
+  CLI::Option* variances = command.text("--noise-column", "NAME", a.noise_column,
+                                        "The column with each row's noise variance" + otherwise);
+  command
+      .option("--error-column", "NAME", "The same as a standard deviation, such as an error bar",
+              [&a](const std::string& given) {
+                a.noise_column = given;
+                a.noise_is_deviation = true;
+              })
+      ->excludes(variances);
+}
+
 void add_fit_flags(Command& fit, Arguments& a) {
   fit.heading("Columns, by name or by place from 1");
   fit.list("--target", "NAME", a.targets, "The column to predict (default: the last); repeat it for several");
   fit.list("--inputs", "NAME,...", a.inputs, "The input columns (default: all the others)")
       ->allow_extra_args();
   fit.list("--categorical", "NAME,...", a.categorical, "Inputs that hold categories");
-  fit.text("--noise-column", "NAME", a.noise_column, "The column with each row's noise variance");
+  add_noise_column_flags(fit, a, "");
   fit.heading("Model");
   fit.option("--kernel", "TEXT", "Such as \"rbf() + periodic(period=fixed(1))\" (default: Matern 5/2)",
              [&](const std::string& given) { a.kernel = given; });
@@ -177,7 +199,7 @@ void add_fit_flags(Command& fit, Arguments& a) {
 
 void add_commands(CLI::App& app, Arguments& a) {
   const std::string model_help = "A file written by fit or update";
-  const std::string table_help = "A CSV or other text table, .gz or .npy; - is standard input";
+  const std::string table_help = "A CSV or other text table, .gz, .xlsx or .npy; - is standard input";
   const std::string json_help = "Print the result as JSON";
   const std::string bounds_type = "NAME=LOW:HIGH";
 
@@ -192,6 +214,7 @@ void add_commands(CLI::App& app, Arguments& a) {
                   "model.krig test.csv > predictions.csv");
   predict.positional("MODEL", a.model, model_help);
   predict.positional("TEST", a.table, table_help);
+  predict.list("--keep", "NAME,...", a.keep, "Columns of TEST to copy to the output, such as identifiers");
   predict.flag("--mean-only", a.mean_only, "Leave out the variances and intervals, which cost far more");
 
   Command score(app, "score", "Measure the predictions against observed targets",
@@ -206,8 +229,7 @@ void add_commands(CLI::App& app, Arguments& a) {
   update.positional("MODEL", a.model, model_help);
   update.positional("NEW", a.table, table_help);
   update.text("-o,--output", "MODEL2", a.output, "The model file to write; it may be MODEL")->required();
-  update.text("--noise-column", "NAME", a.noise_column,
-              "The column with each new row's noise variance (default: as in fit)");
+  add_noise_column_flags(update, a, " (default: as in fit)");
   update.flag("--json", a.json, json_help);
 
   Command suggest(app, "suggest", "Print the experiments to run next (Bayesian optimisation)",
@@ -278,8 +300,9 @@ void check_usage(Arguments& a) {
          "--check compares a GPU with the CPU; give --device cuda:N");
   refuse(a.output == "-", "-o needs the name of a file");
   refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
-  refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or --noise-column, not both");
-  refuse(!a.noise_column.empty() && a.likelihood != "gaussian", "--noise-column needs --likelihood gaussian");
+  const std::string noise_flag = a.noise_is_deviation ? "--error-column" : "--noise-column";
+  refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or " + noise_flag + ", not both");
+  refuse(!a.noise_column.empty() && a.likelihood != "gaussian", noise_flag + " needs --likelihood gaussian");
   refuse(a.inducing > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",
          "--inducing needs --likelihood gaussian or heteroskedastic");
   refuse(!a.noise.empty() && (a.likelihood == "bernoulli" || a.likelihood == "poisson"),

@@ -27,6 +27,7 @@ struct Arguments {
 
   detail::TableOptions table_options;
   bool drop_missing = false;
+  std::vector<std::string> missing;
 
   // fit
   std::vector<std::string> targets;
@@ -38,6 +39,7 @@ struct Arguments {
   std::string objective = "likelihood";
   std::vector<double> noise;
   std::string noise_column;
+  bool noise_is_deviation = false;
   bool fix_noise = false;
   bool no_optimize = false;
   bool no_priors = false;
@@ -46,6 +48,7 @@ struct Arguments {
 
   // predict, score and plot
   bool mean_only = false;
+  std::vector<std::string> keep;
   std::optional<double> variance_cache;
   bool leave_one_out = false;
 

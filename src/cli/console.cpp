@@ -28,6 +28,13 @@ void clear_progress() {
   }
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string result;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
+    result += detail::printable(text.substr(0, end)) + '\n';
+  return result + detail::printable(text);
+}
+
 void show_progress(const Progress& progress, double seconds) {
   constexpr std::size_t bar = 20;
   const auto done = static_cast<std::size_t>(
@@ -47,6 +54,9 @@ void show_progress(const Progress& progress, double seconds) {
 void print(std::string_view text) {
   if (!is_first_rank()) return;
   clear_progress();
+  // A file gets names exactly as they are.
+  const std::string shown = ::isatty(STDOUT_FILENO) ? printable_lines(text) : "";
+  if (!shown.empty()) text = shown;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw detail::file_error("write", "standard output", errno);
   }

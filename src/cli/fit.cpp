@@ -1,7 +1,6 @@
 #include "cli/commands.hpp"
-#include "cli/interrupt.hpp"
 #include "cli/model_choice.hpp"
-#include "cli/ranks.hpp"
+#include "cli/output_file.hpp"
 #include "cli/report.hpp"
 #include "krig/model_file.hpp"
 #include "table/table_kernel.hpp"
@@ -18,26 +17,27 @@ detail::Dataset read_training_data(const Arguments& arguments, const std::option
                                                        .noise = arguments.noise_column,
                                                        .categorical = arguments.categorical,
                                                        .kernel = kernel,
-                                                       .drop_missing = arguments.drop_missing});
+                                                       .drop_missing = arguments.drop_missing,
+                                                       .missing = arguments.missing,
+                                                       .noise_is_deviation = arguments.noise_is_deviation,
+                                                       .takes_classes = arguments.likelihood == "bernoulli"});
   detail::check_table_targets(table, data, choose_likelihood(arguments, data).kind());
   dropped = table.rows() - data.rows.size();
   return data;
 }
 
-// Whatever can fail comes before the old file is replaced.
 void finish(const Posterior& posterior, const detail::Dataset& data, std::size_t dropped,
-            const Arguments& arguments) {
+            const Arguments& arguments, OutputFile& output) {
   const TableModel model = TableModel::named(posterior, data.columns);
   Report report = describe(model, data.warnings);
   if (arguments.drop_missing) report["dropped_rows"] = dropped;
-  if (is_first_rank()) without_interrupts([&] { save(model.posterior(), arguments.output); });
-  print_report(report, arguments.json);
+  output.write([&] { return to_bytes(model.posterior()); }, [&] { print_report(report, arguments.json); });
 }
 
 }  // namespace
 
 void run_fit(const Arguments& arguments) {
-  check_output(arguments.output, arguments.table);
+  OutputFile output(arguments.output, arguments.table);
   const auto kernel = arguments.kernel ? std::optional(Kernel::parse(*arguments.kernel)) : std::nullopt;
   std::size_t dropped = 0;
   detail::Dataset data = read_training_data(arguments, kernel, dropped);
@@ -50,18 +50,19 @@ void run_fit(const Arguments& arguments) {
       .all_rows = arguments.all_rows};
   finish(arguments.no_optimize ? gp.condition(x, y, arguments.options)
                                : gp.fit(x, y, arguments.options, fit_options).posterior,
-         data, dropped, arguments);
+         data, dropped, arguments, output);
 }
 
 void run_update(const Arguments& arguments) {
-  check_output(arguments.output, arguments.table);
+  OutputFile output(arguments.output, arguments.table);
   const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
+  output.lock();
   const TableModel model = load_model(arguments);
   const detail::Dataset data = match_table(model, table, detail::TableUse::update, arguments);
   const auto [x, y] = detail::stacked_rows(data);
   const Posterior& before = model.posterior();
   finish(data.noise.size() > 0 ? before.update(x, y, data.noise) : before.update(x, y), data,
-         table.rows() - data.rows.size(), arguments);
+         table.rows() - data.rows.size(), arguments, output);
 }
 
 }  // namespace krig::cli

@@ -26,14 +26,6 @@ void on_interrupt(int signal) {
   if (held_signal.exchange(signal) != 0 || !is_holding) end_by(signal);
 }
 
-struct Hold {
-  Hold() { is_holding = true; }
-  ~Hold() {
-    is_holding = false;
-    if (const int signal = held_signal) end_by(signal);
-  }
-};
-
 }  // namespace
 
 void handle_interrupts() {
@@ -43,9 +35,10 @@ void handle_interrupts() {
   }
 }
 
-void without_interrupts(const std::function<void()>& work) {
-  const Hold hold;
-  work();
+void finish_despite_interrupts() {
+  is_holding = true;
+  // A closed pipe is then an error to report, after which the temporary file is removed.
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
 }  // namespace krig::cli

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <functional>
-
 namespace krig::cli {
 
-// Ctrl-C or a termination request then ends the command at once, with a line that says so.
+// From now on Ctrl-C and SIGTERM end the command with one line.
 void handle_interrupts();
 
-// Holds a first interrupt until `work` ends, so that a file being written leaves no temporary one.
-void without_interrupts(const std::function<void()>& work);
+// From now on it takes a second signal to do so. A command that has begun to write its file finishes, so that
+// its status says whether the file changed.
+void finish_despite_interrupts();
 
 }  // namespace krig::cli

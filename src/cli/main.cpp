@@ -2,13 +2,16 @@
 #include <map>
 #include <new>
 
+#include "cli/address_limit.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/ranks.hpp"
+#include "krig/progress_scope.hpp"
 
 int main(int argc, char** argv) {
   using namespace krig::cli;
+  restart_if_memory_is_limited(argv);
   // A limit on file sizes is then an error to report, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   handle_interrupts();
@@ -23,6 +26,7 @@ int main(int argc, char** argv) {
       return 0;
     }
     arguments.options.progress = progress_display();
+    const krig::ProgressScope scope(arguments.options.progress);
     const std::map<std::string, void (*)(const Arguments&)> commands{
         {"fit", run_fit},         {"update", run_update}, {"predict", run_predict}, {"score", run_score},
         {"suggest", run_suggest}, {"plot", run_plot},     {"info", run_info}};

@@ -1,7 +1,6 @@
 #include "cli/model_io.hpp"
 
 #include "cli/console.hpp"
-#include "io/files.hpp"
 #include "krig/model_file.hpp"
 #include "table/text.hpp"
 
@@ -22,7 +21,11 @@ detail::Dataset match_table(const TableModel& model, const detail::Table& table,
   }
   if (!arguments.noise_column.empty() && model.targets() > 1)
     throw UsageError("--noise-column needs a single target");
-  return model.match(table, use, arguments.noise_column, arguments.drop_missing);
+  return model.match(table, use,
+                     {.noise = arguments.noise_column,
+                      .drop_missing = arguments.drop_missing,
+                      .missing = arguments.missing,
+                      .noise_is_deviation = arguments.noise_is_deviation});
 }
 
 void print_forecasts(const detail::ForecastTable& forecasts,
@@ -38,13 +41,6 @@ void print_forecasts(const detail::ForecastTable& forecasts,
     if ((i + 1) % rows_per_write == 0) print(csv.take());
   }
   print(csv.take());
-}
-
-void check_output(const std::string& output, const std::string& input) {
-  if (std::error_code absent; std::filesystem::equivalent(output, input, absent)) {
-    throw FileError("the output would replace " + detail::quote(input) + "; give -o another name");
-  }
-  detail::check_writable(output);
 }
 
 }  // namespace krig::cli

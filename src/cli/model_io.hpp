@@ -22,7 +22,4 @@ detail::Dataset match_table(const TableModel& model, const detail::Table& table,
 void print_forecasts(const detail::ForecastTable& forecasts,
                      const std::function<void(detail::CsvWriter&, Index)>& write_inputs);
 
-// Throws FileError if the output cannot be written, or would replace what must be kept.
-void check_output(const std::string& output, const std::string& input);
-
 }  // namespace krig::cli

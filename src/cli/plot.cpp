@@ -7,10 +7,9 @@
 #include "cli/bounds.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/interrupt.hpp"
 #include "cli/model_io.hpp"
+#include "cli/output_file.hpp"
 #include "cli/ranks.hpp"
-#include "io/files.hpp"
 #include "io/plot/figure.hpp"
 #include "krig/diagnostics.hpp"
 #include "table/encoding.hpp"
@@ -188,7 +187,7 @@ class Plotter {
 }  // namespace
 
 void run_plot(const Arguments& arguments) {
-  check_output(arguments.output, arguments.model);
+  OutputFile output(arguments.output, arguments.model);
   if (const auto extension = std::filesystem::path(arguments.output).extension();
       extension == ".png" || extension == ".pdf" || extension == ".jpg") {
     throw UsageError("plot writes SVG; give -o a name that ends in .svg");
@@ -202,8 +201,7 @@ void run_plot(const Arguments& arguments) {
   }
   if (!arguments.title.empty()) figure.title = arguments.title;
   print_warnings(model.posterior().summary().warnings);
-  const std::string svg = detail::to_svg(figure);
-  if (is_first_rank()) without_interrupts([&] { detail::write_atomically(arguments.output, svg); });
+  output.write([&] { return detail::to_svg(figure); }, [] {});
 }
 
 }  // namespace krig::cli

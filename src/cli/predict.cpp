@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/model_io.hpp"
+#include "table/column_names.hpp"
 
 namespace krig::cli {
 
@@ -10,13 +11,23 @@ void run_predict(const Arguments& arguments) {
   const TableModel model = load_model(arguments);
   const detail::Dataset data = match_table(model, table, detail::TableUse::predict, arguments);
 
+  std::vector<std::size_t> kept;
+  std::vector<std::string> kept_names;
+  for (const std::size_t j : detail::ColumnNames(table.names(), table.source()).choose(arguments.keep)) {
+    if (std::ranges::count(data.input_places, j) + std::ranges::count(kept, j) > 0) continue;
+    kept.push_back(j);
+    kept_names.push_back(table.names()[j]);
+  }
+
   // All is computed before any is printed, so that a failure leaves no partial table.
   const detail::ForecastTable forecasts = model.forecast_table(
-      data.x, arguments.mean_only ? detail::ForecastParts::mean_only : detail::ForecastParts::all);
+      data.x, arguments.mean_only ? detail::ForecastParts::mean_only : detail::ForecastParts::all,
+      kept_names);
   print_warnings(data.warnings);
   print_warnings(model.posterior().summary().warnings);
 
   print_forecasts(forecasts, [&](detail::CsvWriter& csv, Index i) {
+    for (const std::size_t j : kept) csv.text(table.text(data.rows[i], j));
     for (Index k = 0; k < model.inputs(); ++k) {
       if (data.columns.inputs[k].encoding.empty()) {
         csv.number(data.x(i, k));

@@ -78,7 +78,9 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   report["kernel"] = posterior.kernel().to_string();
   report["likelihood"] = detail::name_of(likelihood.kind());
   report["noise"] = value_report(likelihood.noise());
-  if (!model.columns().noise.empty()) report["noise_column"] = model.columns().noise;
+  if (!model.columns().noise.empty())
+    report[model.columns().noise_is_deviation ? "error_column" : "noise_column"] = model.columns().noise;
+  if (!model.columns().classes.empty()) report["classes"] = model.columns().classes;
   if (likelihood.degrees_of_freedom().is_given())
     report["degrees_of_freedom"] = value_report(likelihood.degrees_of_freedom());
   report["mean"] = detail::name_of(posterior.mean().kind());

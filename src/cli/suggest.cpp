@@ -88,6 +88,7 @@ void run_suggest(const Arguments& arguments) {
   }
   const Suggestion next = suggest(choose_acquisition(arguments, model.posterior(), box, pending),
                                   arguments.count, {.progress = arguments.options.progress});
+  warnings.insert(warnings.end(), next.warnings.begin(), next.warnings.end());
   const Matrix x = next.x.leftCols(model.inputs());
 
   const detail::ForecastTable forecasts = model.forecast_table(x, detail::ForecastParts::all);

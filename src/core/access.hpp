@@ -14,6 +14,11 @@ struct Access {
   static const auto& state(const Public& value) {
     return value.state_;
   }
+  template <class Public, class State>
+  static Public with_state(Public value, State state) {
+    value.state_ = std::move(state);
+    return value;
+  }
   // A GP with another likelihood, and all else as it was.
   template <class Model, class Likelihood>
   static Model with_likelihood(Model gp, Likelihood likelihood) {

@@ -52,8 +52,4 @@ void check_result(const MatrixRef& value) {
       "float64");
 }
 
-void report(const ProgressCallback& callback, const Progress& progress) {
-  if (callback && !callback(progress)) throw Cancelled("cancelled while " + progress.stage);
-}
-
 }  // namespace krig::detail

@@ -26,6 +26,8 @@ inline double checked_result(double value) {
 
 // Tells the callback, if there is one, and throws Cancelled if it says to stop.
 void report(const ProgressCallback& callback, const Progress& progress);
+// Whether a report would reach anyone.
+bool is_watched(const ProgressCallback& callback);
 
 // A view of an Eigen matrix, vector or block in column-major storage.
 template <class Dense>

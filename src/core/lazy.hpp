@@ -3,9 +3,12 @@
 #include <mutex>
 #include <optional>
 
+#include "core/locks.hpp"
+
 namespace krig::detail {
 
-// A value made once, on first use, from any thread. If making it throws, the next use tries again.
+// A value made once, on first use, from any thread. If making it throws, or a fork cuts it short, the next
+// use tries again.
 template <class T>
 class Lazy {
  public:
@@ -22,7 +25,7 @@ class Lazy {
   }
 
  private:
-  mutable std::mutex mutex_;
+  mutable AbandonableMutex mutex_;
   mutable std::optional<T> value_;
 };
 

@@ -91,8 +91,11 @@ Gaussian Gaussian::marginal(const std::vector<Index>& indices) const {
     throw InvalidArgument(
         fmt::format("index {} is out of range for a distribution of {} coordinates", index, size()));
   }
-  return guarded(
-      [&] { return Gaussian(mean_(indices), covariance_(indices, indices), state_->options, rounding_); });
+  return guarded([&] {
+    const Gaussian part(mean_(indices), covariance_(indices, indices), state_->options, rounding_);
+    const Vector& prior = state_->prior_variances;
+    return prior.size() > 0 ? with_prior_variances(part, prior(indices)) : part;
+  });
 }
 
 Matrix Gaussian::sample(Index count, std::uint64_t seed) const {

@@ -137,10 +137,22 @@ GaussianFactor factorise_gaussian(Backend& backend, const Gaussian& gaussian) {
       if (is_semidefinite(spectrum, 0)) return spectral_factor(backend, spectrum, scales);
     }
   }
-  // Variances that are themselves rounding error give meaningless correlations.
+  // Variances that are themselves rounding error give meaningless correlations. A prior's do not.
+  if (const Vector& prior = Access::state(gaussian)->prior_variances; prior.size() > 0) {
+    const ScaledSpectrum scaled = decompose_in_units(backend, uploaded_doubles(backend, covariance), prior);
+    check_semidefinite("covariance", scaled.spectrum, gaussian.rounding() / prior.mean());
+    return spectral_factor(backend, scaled.spectrum, scaled.deviations);
+  }
   const Spectrum spectrum = decompose_symmetric(backend, uploaded_doubles(backend, covariance));
   check_semidefinite("covariance", spectrum, gaussian.rounding());
   return spectral_factor(backend, spectrum, Vector::Ones(m));
+}
+
+Gaussian with_prior_variances(Gaussian gaussian, Vector variances) {
+  const auto state = std::make_shared<GaussianState>();
+  state->options = Access::state(gaussian)->options;
+  if (variances.sum() > 0) state->prior_variances = std::move(variances);
+  return Access::with_state(std::move(gaussian), state);
 }
 
 const GaussianFactor& factor_of(const Gaussian& gaussian) {

@@ -30,8 +30,13 @@ struct GaussianFactor {
 
 struct GaussianState {
   Options options;
+  // Empty, or for each coordinate the variance that its rounding error is a share of.
+  Vector prior_variances{};
   Lazy<GaussianFactor> factor{};
 };
+
+// The same distribution, with GaussianState::prior_variances.
+Gaussian with_prior_variances(Gaussian gaussian, Vector variances);
 
 GaussianFactor factorise_gaussian(Backend& backend, const Gaussian& gaussian);
 // The above on the distribution's own device, made once.

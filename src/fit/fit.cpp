@@ -35,7 +35,7 @@ class Fitter {
         y_(y),
         options_(options),
         fit_options_(fit_options),
-        guesser_(prepared_for_fit(gp), x, y, options.seed),
+        guesser_(prepared_for_fit(gp), x, y, options.seed, fit_options),
         plain_(guesser_.completed()),
         whole_(problem_of(plain_, x, y, options)),
         processes_(whole_->backend(), x.rows(), options.iterative.communicator) {}
@@ -66,8 +66,16 @@ class Fitter {
  private:
   std::shared_ptr<Problem> problem_of(const GP& gp, Matrix x, Vector y, const Options& options) const {
     Summary unused;
-    return MethodChoice(asked_.table(), gp)
-        .make_problem(gp, std::move(x), std::move(y), options, Purpose::fit, unused);
+    auto problem = MethodChoice(asked_.table(), gp)
+                       .make_problem(gp, std::move(x), std::move(y), options, Purpose::fit, unused);
+    problem->model.jitter_factors = jitter_factors();
+    return problem;
+  }
+  // From the targets, since the kernel is yet to be learned.
+  std::vector<double> jitter_factors() const {
+    if (guesser_.layout().groups() == 1) return {};
+    const Vector factors = guesser_.scales().signal / guesser_.scales().typical_signal;
+    return {factors.begin(), factors.end()};
   }
 
   // Until they are added, the model is a plain one, which other methods serve.
@@ -172,7 +180,7 @@ class Fitter {
   // Whether the noise is fixed below the least jitter.
   bool is_noiseless() const {
     return plain_.likelihood().noise().is_fixed() &&
-           whole_->noise.minCoeff() <
+           whole_->least_scaled_noise() <
                jitter_ladder(whole_->real()).front() * guesser_.scales().typical_signal;
   }
 
@@ -233,7 +241,8 @@ class Fitter {
     whole_ = nullptr;
     Options options = options_;
     options.iterative.estimate_likelihood = true;
-    return condition_on(asked_.table(), learned, x_, y_, options, provenance_, {jitter_});
+    return condition_on(asked_.table(), learned, x_, y_, options, provenance_,
+                        {jitter_, {}, jitter_factors()});
   }
 
   MethodChoice asked_;

@@ -2,6 +2,7 @@
 
 #include "backend/select.hpp"
 #include "core/random.hpp"
+#include "fit/named_entries.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -52,7 +53,7 @@ Value guessed(const Value& value, double number, const GuessStyle& style) {
 
 Kernel with_scaled_terms(const Kernel& kernel) { return kernel_of(scaled_node(root_of(kernel))); }
 
-Guesser::Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed)
+Guesser::Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed, const FitOptions& options)
     : gp_(std::move(gp)),
       x_(x),
       layout_(gp_.kernel(), x.cols()),
@@ -70,10 +71,33 @@ Guesser::Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t se
       staggers_[number] = repeats ? 1 : std::pow(0.15, std::min(seen[layout_.dims_of(leaf)]++, 4));
     }
   }
-  find_periods(seed);
+  find_periods(seed, {});
+  // Parameters have their names only once the model is complete.
+  if (periods_.empty()) return;
+  if (const PeriodRequests requests = period_requests(options); !requests.empty())
+    find_periods(seed, requests);
 }
 
-void Guesser::find_periods(std::uint64_t seed) {
+Guesser::PeriodRequests Guesser::period_requests(const FitOptions& options) const {
+  const Kernel kernel = completed().kernel();
+  const Parameters parameters = kernel.parameters();
+  PeriodRequests requests;
+  std::set<std::string> used;
+  std::size_t end = 0;
+  for (std::size_t number = 0; const KernelNode* leaf : leaves_of(kernel)) {
+    for (const Value& value : leaf->values) end += value.numbers().size();
+    for (std::size_t i = has_period(*leaf) ? end - leaf->values.back().numbers().size() : end; i < end; ++i) {
+      const Bounds* bounds = entry_for(options.bounds, parameters[i].name, used);
+      requests[number].push_back(
+          {bounds != nullptr ? *bounds : Bounds(), entry_for(options.priors, parameters[i].name, used)});
+    }
+    ++number;
+  }
+  return used.empty() ? PeriodRequests() : requests;
+}
+
+void Guesser::find_periods(std::uint64_t seed, const PeriodRequests& requests) {
+  periods_.clear();
   std::map<int, Periodogram> spectra;
   for (std::size_t number = 0; number < leaves_.size(); ++number) {
     const KernelNode& leaf = *leaves_[number];
@@ -90,7 +114,12 @@ void Guesser::find_periods(std::uint64_t seed) {
       const bool takes_trend =
           is_first && is_mixture && leaf.family == Family::cosine && spectra.at(column).has_trend();
       const double slow = 8 * scales_.range(column);
-      periods_[number].push_back(takes_trend ? Period{slow, slow} : spectra.at(column).next_period());
+      std::vector<Period>& found = periods_[number];
+      const PeriodRequest request =
+          requests.empty() ? PeriodRequest()
+                           : requests.at(number)[std::min(found.size(), requests.at(number).size() - 1)];
+      found.push_back(takes_trend && slow <= request.bounds.upper ? Period{slow, slow}
+                                                                  : spectra.at(column).next_period(request));
     }
   }
 }

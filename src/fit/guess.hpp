@@ -23,7 +23,7 @@ struct GuessStyle {
 // x must outlive it.
 class Guesser {
  public:
-  Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed);
+  Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t seed, const FitOptions& options = {});
 
   // The model with every parameter given. Every style gives the same shapes, and the same fixed values.
   GP completed(const GuessStyle& style = {}) const;
@@ -32,7 +32,9 @@ class Guesser {
 
  private:
   using LeafValues = std::vector<std::vector<Value>>;
-  void find_periods(std::uint64_t seed);
+  using PeriodRequests = std::map<std::size_t, std::vector<PeriodRequest>>;  // By leaf, for each period
+  void find_periods(std::uint64_t seed, const PeriodRequests& requests);
+  PeriodRequests period_requests(const FitOptions& options) const;
   Value shape_value(std::size_t number, std::size_t which, const GuessStyle& style) const;
   double diagonal_size(std::size_t number, const std::vector<Value>& values) const;
   void guess_variances(LeafValues& values, const GuessStyle& style) const;

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "fit/named_entries.hpp"
 #include "krig/errors.hpp"
 
 namespace krig::detail {
@@ -11,19 +12,9 @@ namespace {
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
-// The entry for a parameter's name, or for the list that it belongs to.
-template <class T>
-const T* entry_for(const std::map<std::string, T>& entries, const std::string& name,
-                   std::set<std::string>& used) {
-  const T* best = nullptr;
-  for (const std::string& key : {name.substr(0, name.find('[')), name + "[0]", name}) {
-    if (const auto found = entries.find(key); found != entries.end()) {
-      used.insert(key);
-      best = &found->second;
-    }
-  }
-  return best;
-}
+// How far a user's prior may move a default bound, and how far past its peak, as logarithms.
+constexpr double kFarthestShift = 200;
+constexpr double kBeyondPeak = 5;
 
 }  // namespace
 
@@ -45,7 +36,25 @@ void ParameterSpace::apply_bounds(const Bounds& bounds, Coordinate& axis) {
   axis.box = {std::isfinite(box.lower) ? box.lower : std::min(axis.box.lower, box.upper),
               std::isfinite(box.upper) ? box.upper : std::max(axis.box.upper, box.lower)};
   axis.limits = bounds;
-  axis.warns_at_lower = axis.warns_at_upper = false;
+  if (std::isfinite(box.lower)) axis.at_lower = "a lower one may fit better";
+  if (std::isfinite(box.upper)) axis.at_upper = "a higher one may fit better";
+}
+
+// Moves each end out for as long as the prior's mass for a unit of logarithm still rises there.
+void ParameterSpace::make_room_for_prior(Coordinate& axis) {
+  if (!axis.is_log) {
+    if (axis.user_prior->log_density(-1) == -kUnbounded) axis.box.lower = axis.position_of(1e-8 * axis.scale);
+    return;
+  }
+  const auto rise = [&](double position) {
+    const double offset = axis.scale * std::exp(position);
+    return 1 + offset * axis.user_prior->log_density_slope(axis.origin + offset);
+  };
+  for (const auto& [end, outwards] : {std::pair{&axis.box.lower, -1}, {&axis.box.upper, 1}}) {
+    double shift = 0;
+    while (shift < kFarthestShift && outwards * rise(*end + outwards * (shift - kBeyondPeak)) > 0) ++shift;
+    *end += outwards * shift;
+  }
 }
 
 ParameterSpace::ParameterSpace(const BoundModel& model, const Guesser& guesser, const FitOptions& options) {
@@ -62,8 +71,7 @@ ParameterSpace::ParameterSpace(const BoundModel& model, const Guesser& guesser, 
     }
     if (const Prior* prior = entry_for(options.priors, axis.name, used_names_)) {
       axis.user_prior = *prior;
-      if (!axis.is_log && prior->log_density(-1) == -kUnbounded)
-        axis.box.lower = axis.position_of(1e-8 * axis.scale);
+      make_room_for_prior(axis);
     }
     if (axis.user_prior || !(options.default_priors || axis.always_has_prior)) axis.prior_deviation = 0;
     if (const Bounds* bounds = entry_for(options.bounds, axis.name, used_names_)) apply_bounds(*bounds, axis);
@@ -131,13 +139,18 @@ double ParameterSpace::chain(const Vector& point, const Vector& by_values, Vecto
 
 std::vector<std::string> ParameterSpace::warnings_at(const Vector& point) const {
   std::vector<std::string> warnings;
+  // Of a list with thousands of entries, the first few will do.
+  constexpr int kMostForList = 8;
+  std::map<std::string, int> counts;
   for (Index i = 0; i < size(); ++i) {
     const Coordinate& axis = axes_[i];
-    const bool is_low = axis.warns_at_lower && axis.unit * point(i) <= axis.box.lower + 1e-9;
-    if (is_low || (axis.warns_at_upper && axis.unit * point(i) >= axis.box.upper - 1e-9)) {
-      warnings.push_back(fmt::format("{} ended at its {} bound, {:.3g}; the kernel may not suit the data",
-                                     axis.name, is_low ? "lower" : "upper", axis.value_at(point(i))));
-    }
+    const bool is_low = axis.unit * point(i) <= axis.box.lower + 1e-9;
+    const bool is_high = axis.unit * point(i) >= axis.box.upper - 1e-9;
+    if (is_low == is_high) continue;
+    if (++counts[axis.name.substr(0, axis.name.find('['))] > kMostForList) continue;
+    warnings.push_back(fmt::format("{} ended at its {} bound, {:.3g}; {}", axis.name,
+                                   is_low ? "lower" : "upper", axis.value_at(point(i)),
+                                   is_low ? axis.at_lower : axis.at_upper));
   }
   return warnings;
 }

@@ -47,6 +47,7 @@ class ParameterSpace {
     double position_of(double value) const;
   };
   static void apply_bounds(const Bounds& bounds, Coordinate& axis);
+  static void make_room_for_prior(Coordinate& axis);
 
   std::vector<Coordinate> axes_;
   std::set<std::string> used_names_;

@@ -73,20 +73,34 @@ double Periodogram::fundamental_of(double frequency, double peak_power) const {
   return best;
 }
 
-Period Periodogram::next_period() {
+Period Periodogram::next_period(const PeriodRequest& request) {
+  // The bounds as frequencies. They replace the usual ends.
+  const Bounds& bounds = request.bounds;
+  const double slowest = bounds.upper > 0 ? range_ / bounds.upper : 0;
+  const double fastest = bounds.lower > 0 ? range_ / bounds.lower : std::numeric_limits<double>::infinity();
+  const double low = slowest > 0 ? slowest : std::min(kLowestFrequency, fastest / 2);
+  const double high = std::clamp(std::isfinite(fastest) ? fastest : std::max(highest_frequency_, 2 * low),
+                                 low, low + kMostCycles);
+
   const auto peak = [&](double first, double step, double last) {
-    const Vector powers = power(first, step, std::lround((last - first) / step) + 1);
-    return first +
-           step * static_cast<double>(std::max_element(powers.begin(), powers.end()) - powers.begin());
+    Vector scores = power(first, step, std::lround((last - first) / step) + 1);
+    const auto frequency_at = [&](Index i) { return first + step * static_cast<double>(i); };
+    // A wave of power P raises the log likelihood by about P / yᵀy.
+    for (Index i = 0; request.prior != nullptr && i < scores.size(); ++i)
+      scores(i) += y_.squaredNorm() * request.prior->log_density(range_ / frequency_at(i));
+    return frequency_at(std::max_element(scores.begin(), scores.end()) - scores.begin());
   };
-  const double rough = peak(kLowestFrequency, kFrequencyStep, highest_frequency_);
-  const double frequency = peak(rough - kFrequencyStep, kFrequencyStep / 32, rough + kFrequencyStep);
+  const double rough = peak(low, kFrequencyStep, high);
+  const double reach = std::min(kFrequencyStep, rough / 2);
+  const double frequency =
+      std::max(std::min(peak(rough - reach, reach / 32, rough + reach), fastest), slowest);
   const double peak_power = power(frequency, 0, 1)(0);
   Matrix wave(x_.size(), 2);
   wave.col(0) = (kTurn * frequency * x_.array()).cos();
   wave.col(1) = (kTurn * frequency * x_.array()).sin();
   remove(std::move(wave));
-  return {range_ / frequency, range_ / fundamental_of(frequency, peak_power)};
+  const double fundamental = fundamental_of(frequency, peak_power);
+  return {range_ / frequency, range_ / (fundamental >= slowest ? fundamental : frequency)};
 }
 
 }  // namespace krig::detail

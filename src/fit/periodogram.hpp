@@ -1,12 +1,19 @@
 #pragma once
 
 #include "krig/matrix.hpp"
+#include "krig/prior.hpp"
 
 namespace krig::detail {
 
 struct Period {
   double strongest;
   double fundamental;  // A multiple of it, if y shows that it is a harmonic
+};
+
+// What a user has said of a period.
+struct PeriodRequest {
+  Bounds bounds{};
+  const Prior* prior = nullptr;
 };
 
 // The periods of y along one input, strongest first. Each is taken out of y before the next is sought.
@@ -17,7 +24,7 @@ class Periodogram {
 
   // Whether a parabola explains most of y. The periods are those of what it leaves.
   bool has_trend() const { return has_trend_; }
-  Period next_period();
+  Period next_period(const PeriodRequest& request);
 
  private:
   // |Σ y exp(2πi f x)|² at f = first, first + step, ...

@@ -46,7 +46,7 @@ class Scorer {
   }
   // Fits take some tens of evaluations, and how many is not known until the end.
   void report_progress(std::string_view what, int step, double score) const {
-    if (!problem_->options.progress) return;
+    if (!is_watched(problem_->options.progress)) return;
     report(problem_->options.progress,
            {fmt::format("{} on {} rows", what, problem_->rows()), step, 1 - std::exp(-step / 15.0), score});
   }

@@ -17,9 +17,16 @@ constexpr double kDoubleRange = 1e9;
 
 // Why float32 cannot serve the model; empty if it can.
 std::string why_model_needs_float64(const LoweredKernel& kernel, const MethodTraits& traits, double range,
-                                    const Vector& y) {
+                                    const Matrix& x, const Vector& y) {
   if (!traits.why_float64.empty()) return std::string(traits.why_float64);
+  if (std::ranges::count(leaves_of(kernel.kernel()), Family::white, &KernelNode::family) > 0)
+    return "white() tells points apart by every digit";
   if (!suits_float32(std::pow(spread_of(y), 2))) return "the targets are too small or too large for float32";
+  for (Index column = 0; column < x.cols(); ++column) {
+    if (!kernel.layout().is_continuous(column) &&
+        (x.col(column).array() != x.col(column).array().round()).any())
+      return "labels that are not whole numbers could merge in float32";
+  }
   return why_not_float32(kernel, range);
 }
 
@@ -47,7 +54,7 @@ std::shared_ptr<Problem> MethodChoice::make_problem(const GP& gp, Matrix x, Vect
   summary.precision = summary.requested_precision =
       options.precision == Precision::automatic ? Precision::float64 : options.precision;
   if (summary.precision == Precision::float32) {
-    if (const std::string reason = why_model_needs_float64(lowered, first_->traits(), range, y);
+    if (const std::string reason = why_model_needs_float64(lowered, first_->traits(), range, x, y);
         !reason.empty()) {
       summary.precision = Precision::float64;
       summary.warnings.push_back("float64 was used: " + reason);
@@ -67,6 +74,7 @@ std::shared_ptr<Problem> MethodChoice::make_problem(const GP& gp, Matrix x, Vect
 
   BoundModel model{KernelBlock(std::make_shared<DeviceKernel>(*choice.backend, real, std::move(lowered))),
                    ObservationModel(gp.likelihood(), layout), MeanModel(gp.mean(), layout, x, y), range};
+  model.jitter_factors = jitter_factors_of(gp.kernel(), x);
   model.own = first_->own_parameters(gp, model);
   if (const Size dropped = model.mean.dropped_monomials(); dropped > 0) {
     summary.warnings.push_back(fmt::format(

@@ -2,6 +2,7 @@
 
 #include "backend/tuning.hpp"
 #include "core/checks.hpp"
+#include "core/progress.hpp"
 
 namespace krig::detail {
 
@@ -19,6 +20,7 @@ Vector LatentPosterior::known_mean(const MatrixRef& x) const {
 void LatentPosterior::marginals(const MatrixRef& x, Vector& mean, Vector* variance) const {
   const Size chunk = chunk_size();
   for (Size first = 0; first < x.rows(); first += chunk) {
+    note_progress("predicting", first, x.rows());
     const Size count = std::min(chunk, x.rows() - first);
     const ProbePtr points = probe(x.middleRows(first, count), ProbeUse::latent);
     download(backend(),

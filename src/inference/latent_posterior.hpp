@@ -106,6 +106,8 @@ class LatentPosterior {
   // These give null or nothing unless the method has them, and the caller then does without.
   // The posterior of `larger`, whose first rows are this one's.
   virtual LatentPtr extended(const Problem& /*larger*/, Summary& /*summary*/) const { return nullptr; }
+  // The same from the new rows alone, for a method that needs no others again.
+  virtual LatentPtr with_rows(const Problem& /*added*/, Summary& /*summary*/) const { return nullptr; }
   virtual LatentPtr with_variance_cache(double /*tolerance*/, const ProgressCallback& /*progress*/,
                                         Summary& /*summary*/) const {
     return nullptr;

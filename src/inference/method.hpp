@@ -21,6 +21,7 @@ struct MethodTraits {
   bool is_iterative = false;          // A step costs n², and is shared among MPI ranks
   bool needs_structure = false;       // In the rows, which a subset or an update may lose
   bool has_own_parameters = false;    // A fit adds them once the others are near their optimum
+  bool summarises_rows = false;       // Its posteriors have with_rows()
   std::string_view why_float64 = {};  // Empty if it can run in float32
 };
 

@@ -1,6 +1,7 @@
 #include "io/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,8 +25,9 @@ class Descriptor {
   }
   int get() const { return number_; }
   bool is_open() const { return number_ >= 0; }
+  int release() { return std::exchange(number_, -1); }
   // Network file systems may report a full disk only here.
-  bool close() { return ::close(std::exchange(number_, -1)) == 0; }
+  bool close() { return ::close(release()) == 0; }
 
  private:
   int number_;
@@ -38,6 +40,18 @@ bool write_all(int file, std::string_view bytes) {
     if (count > 0) bytes.remove_prefix(count);
   }
   return true;
+}
+
+std::string read_all(int file, const fs::path& path, const std::function<void(std::string_view)>& check) {
+  std::string bytes;
+  std::string block(1 << 16, '\0');
+  while (const ssize_t count = ::read(file, block.data(), block.size())) {
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw file_error("read", path, errno);
+    bytes.append(block, 0, count);
+    check(bytes);
+  }
+  return bytes;
 }
 
 // Where a chain of links ends, whether or not a file is there yet.
@@ -81,15 +95,36 @@ FileError file_error(std::string_view action, const fs::path& path, int error_nu
 std::string read_file(const fs::path& path, const std::function<void(std::string_view)>& check) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.is_open()) throw file_error("read", path, errno);
-  std::string bytes;
-  std::string block(1 << 16, '\0');
-  while (const ssize_t count = ::read(file.get(), block.data(), block.size())) {
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw file_error("read", path, errno);
-    bytes.append(block, 0, count);
-    check(bytes);
+  return read_all(file.get(), path, check);
+}
+
+std::string read_standard_input(const std::function<void(std::string_view)>& check) {
+  return read_all(STDIN_FILENO, "-", check);
+}
+
+// A writer replaces the file, so the one that was waited for may no longer be at the path.
+FileLock::FileLock(const fs::path& path) {
+  while (true) {
+    struct stat named {};
+    struct stat held {};
+    if (::stat(path.c_str(), &named) != 0 || !S_ISREG(named.st_mode)) return;
+    // Network file systems lock only what is open for writing.
+    Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+    if (!file.is_open() || ::flock(file.get(), LOCK_EX) != 0) {
+      if (errno == EINTR || errno == ENOENT) continue;
+      problem_ = file_error("lock", path, errno).what();
+      return;
+    }
+    if (::fstat(file.get(), &held) == 0 && ::stat(path.c_str(), &named) == 0 && held.st_dev == named.st_dev &&
+        held.st_ino == named.st_ino) {
+      descriptor_ = file.release();
+      return;
+    }
   }
-  return bytes;
+}
+
+FileLock::~FileLock() {
+  if (descriptor_ >= 0) ::close(descriptor_);
 }
 
 void check_writable(const fs::path& path) {
@@ -105,25 +140,32 @@ void check_writable(const fs::path& path) {
   }
 }
 
-void write_atomically(const fs::path& path, std::string_view bytes) {
+void write_atomically(const fs::path& path, std::string_view bytes,
+                      const std::function<void()>& before_replacing) {
   check_writable(path);
   struct stat old {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (file.is_open() && write_all(file.get(), bytes) && file.close()) return;
-    throw file_error("write", path, errno);
+    if (!file.is_open() || !write_all(file.get(), bytes) || !file.close())
+      throw file_error("write", path, errno);
+    return before_replacing();
   }
 
   const fs::path target = follow_links(path);
   fs::path temporary;
   Descriptor file(create_temporary(folder_of(target), exists ? 0600 : 0666, temporary));
   if (!file.is_open()) throw file_error("write", path, errno);
-  if (!write_all(file.get(), bytes) || (exists && !copy_permissions(file.get(), old)) ||
-      ::fsync(file.get()) != 0 || !file.close() || ::rename(temporary.c_str(), target.c_str()) != 0) {
-    const int reason = errno;
+  try {
+    if (!write_all(file.get(), bytes) || (exists && !copy_permissions(file.get(), old)) ||
+        ::fsync(file.get()) != 0 || !file.close()) {
+      throw file_error("write", path, errno);
+    }
+    before_replacing();
+    if (::rename(temporary.c_str(), target.c_str()) != 0) throw file_error("write", path, errno);
+  } catch (...) {
     ::unlink(temporary.c_str());
-    throw file_error("write", path, reason);
+    throw;
   }
   // Makes the new name durable. Should this fail, a crash leaves the old file or the new one, whole.
   const Descriptor folder(::open(folder_of(target).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little,
               "model files are read and written by copying bytes");
 
 constexpr std::string_view model_magic = "\x89KRIG\r\n\x1A";
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t newest_version = 2;
 
 struct Preamble {
   std::uint32_t version;
@@ -43,8 +43,9 @@ void ModelContainer::copy_numbers(std::size_t first, std::span<double> out) cons
   if (!out.empty()) std::memcpy(out.data(), numbers.data() + first * sizeof(double), out.size_bytes());
 }
 
-std::string pack_container(std::string_view header, const std::vector<std::span<const double>>& arrays) {
-  Preamble preamble{format_version, 0, 0, (header.size() + 7) / 8 * 8};
+std::string pack_container(std::uint32_t version, std::string_view header,
+                           const std::vector<std::span<const double>>& arrays) {
+  Preamble preamble{version, 0, 0, (header.size() + 7) / 8 * 8};
   preamble.file_size = header_start + preamble.header_size;
   for (const auto array : arrays) preamble.file_size += array.size_bytes();
 
@@ -67,9 +68,10 @@ void check_container_start(std::string_view bytes, const std::string& source) {
   }
   if (bytes.size() < header_start) return;
   const Preamble preamble = preamble_of(bytes);
-  if (preamble.version > format_version) {
-    throw FileError(fmt::format("{} has format version {}, and this krig reads version {}; use a newer krig",
-                                source, preamble.version, format_version));
+  if (preamble.version > newest_version) {
+    throw FileError(
+        fmt::format("{} has format version {}, and this krig reads up to version {}; use a newer krig",
+                    source, preamble.version, newest_version));
   }
   if (preamble.version == 0) throw FileError(source + " is damaged: its format version is 0");
   if (bytes.size() > preamble.file_size) {

@@ -2,6 +2,7 @@
 
 // The frame of a model file: magic, version, sizes, header, numbers and checksum (docs/model-format.md).
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,7 +19,8 @@ struct ModelContainer {
   void copy_numbers(std::size_t first, std::span<double> out) const;
 };
 
-std::string pack_container(std::string_view header, const std::vector<std::span<const double>>& arrays);
+std::string pack_container(std::uint32_t version, std::string_view header,
+                           const std::vector<std::span<const double>>& arrays);
 
 // These throw FileError; `source` names the bytes in its message.
 ModelContainer unpack_container(std::string_view bytes, const std::string& source);

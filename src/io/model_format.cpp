@@ -7,6 +7,7 @@
 #include "kernels/node.hpp"
 #include "krig/errors.hpp"
 #include "solvers/cg/kernel_system.hpp"
+#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {
@@ -101,16 +102,29 @@ Json write_columns(const Columns& columns) {
     Json& input = inputs.emplace_back(Json{{"name", column.name}});
     if (!column.encoding.empty()) input["encoding"] = column.encoding;
     if (!column.levels.empty()) input["levels"] = column.levels;
+    if (!column.time_zone.empty()) input["time_zone"] = column.time_zone;
   }
-  return {
+  Json object = {
       {"inputs", inputs}, {"targets", columns.targets}, {"noise", columns.noise}, {"header", columns.header}};
+  if (!columns.decimal_mark.empty()) object["decimal_mark"] = columns.decimal_mark;
+  if (!columns.missing.empty()) object["missing"] = columns.missing;
+  if (columns.noise_is_deviation) object["noise_is_deviation"] = true;
+  if (!columns.classes.empty()) object["classes"] = columns.classes;
+  return object;
 }
 
 Columns read_columns(const Json& object) {
-  Columns columns{
-      {}, object.value("targets", Texts()), object.value("noise", ""), object.value("header", Texts())};
+  Columns columns{{},
+                  object.value("targets", Texts()),
+                  object.value("noise", ""),
+                  object.value("header", Texts()),
+                  object.value("decimal_mark", ""),
+                  object.value("missing", Texts()),
+                  object.value("noise_is_deviation", false),
+                  object.value("classes", Texts())};
   for (const Json& input : object.at("inputs")) {
-    columns.inputs.push_back({input.at("name"), input.value("encoding", ""), input.value("levels", Texts())});
+    columns.inputs.push_back({input.at("name"), input.value("encoding", ""), input.value("levels", Texts()),
+                              input.value("time_zone", "")});
   }
   return columns;
 }
@@ -164,13 +178,16 @@ SavedModel read_saved(const Json& header, const ModelContainer& container) {
   saved.summary.requested_solver = parse_solver(header.at("solver").get<std::string>());
   saved.summary.jitter = header.at("jitter");
   if (saved.summary.jitter < 0) throw InvalidArgument("the jitter is negative");
+  saved.jitter_factors = header.value("jitter_factors", std::vector<double>());
+  saved.mean_check = read_vector(header.at("mean"), "check", container);
   saved.iterative = read_iterative(header);
   saved.solve = read_vector(header, "solve", container);
   const Json& fit = header.at("fit");
   saved.summary.fit_rows = static_cast<std::int64_t>(read_count(fit, "rows"));
   saved.summary.evaluations = static_cast<std::int64_t>(read_count(fit, "evaluations"));
   saved.fit_converged = fit.at("converged");
-  saved.fit_warnings = fit.value("warnings", Texts());
+  for (const std::string& warning : fit.value("warnings", Texts()))
+    saved.fit_warnings.push_back(printable(warning));
   return saved;
 }
 
@@ -190,18 +207,24 @@ std::string encode_model(const SavedModel& saved) {
   header["mean"]["kind"] = name_of(model.mean().kind());
   write_value(header["mean"], "constant", model.mean().value());
   if (model.mean().kind() == Mean::Kind::function) header["mean"]["name"] = model.mean().name();
+  if (saved.mean_check.size() > 0) header["mean"]["check"] = arrays.add(saved.mean_check);
   if (model.inducing_count() > 0) header["inducing_points"] = arrays.add(model.inducing_points());
   if (saved.solve.size() > 0) header["solve"] = arrays.add(saved.solve);
   header["precision"] = to_string(saved.summary.requested_precision);
   header["solver"] = to_string(saved.summary.requested_solver);
   header["jitter"] = saved.summary.jitter;
+  if (!saved.jitter_factors.empty()) header["jitter_factors"] = saved.jitter_factors;
   header["cg_tolerance"] = saved.iterative.tolerance;
   if (saved.summary.solver == Solver::cg) header["cg"] = write_iterative(saved.iterative);
   header["fit"]["rows"] = saved.summary.fit_rows;
   header["fit"]["evaluations"] = saved.summary.evaluations;
   header["fit"]["converged"] = saved.fit_converged;
   header["fit"]["warnings"] = saved.fit_warnings;
-  return pack_container(header.dump(-1, ' ', false, Json::error_handler_t::replace), arrays.arrays());
+  // A reader of version 1 would ignore these, and be wrong.
+  const bool needs_version_2 = !saved.jitter_factors.empty() || saved.columns.noise_is_deviation ||
+                               !saved.columns.missing.empty() || !saved.columns.classes.empty();
+  return pack_container(needs_version_2 ? 2 : 1, header.dump(-1, ' ', false, Json::error_handler_t::replace),
+                        arrays.arrays());
 }
 
 SavedModel decode_model(std::string_view bytes, const std::string& source) {

@@ -5,11 +5,11 @@
 #include <array>
 #include <string>
 #include <string_view>
-#include "model/likelihoods/family.hpp"
 
 #include "krig/errors.hpp"
 #include "krig/likelihood.hpp"
 #include "krig/mean.hpp"
+#include "model/likelihoods/family.hpp"
 
 namespace krig::detail {
 

@@ -2,6 +2,7 @@
 #include <deque>
 #include <mutex>
 
+#include "core/locks.hpp"
 #include "kernels/matern_table.hpp"
 #include "kernels/node.hpp"
 #include "krig/errors.hpp"
@@ -10,7 +11,6 @@ namespace krig::detail {
 namespace {
 
 struct SpecRegistry {
-  std::mutex mutex;
   std::deque<LeafSpec> specs;  // A later one hides an earlier one of the same name
 };
 
@@ -19,7 +19,6 @@ SpecRegistry& spec_registry() {
   const ParameterSpec unitless_lengthscale{"lengthscale", Role::shape, true};
   const ParameterSpec period{"period", Role::period, true};
   static auto* registry = new SpecRegistry{
-      {},
       {{Family::scale, "", {}, {{"variance", Role::variance}}},
        {Family::rbf, "rbf", {}, {lengthscale}},
        {Family::matern, "matern", {{"nu", 2.5, 0.01, kLargestNu, false}}, {lengthscale}},
@@ -43,7 +42,7 @@ SpecRegistry& spec_registry() {
 
 const LeafSpec* find_leaf_spec(std::string_view name) {
   SpecRegistry& registry = spec_registry();
-  const std::lock_guard lock(registry.mutex);
+  const std::lock_guard lock(registry_mutex());
   const auto found = std::find_if(registry.specs.rbegin(), registry.specs.rend(),
                                   [&](const LeafSpec& spec) { return spec.name == name; });
   return found == registry.specs.rend() ? nullptr : &*found;
@@ -51,7 +50,7 @@ const LeafSpec* find_leaf_spec(std::string_view name) {
 
 const LeafSpec& leaf_spec(Family family) {
   SpecRegistry& registry = spec_registry();
-  const std::lock_guard lock(registry.mutex);
+  const std::lock_guard lock(registry_mutex());
   return *std::ranges::find(registry.specs, family, &LeafSpec::family);
 }
 
@@ -62,13 +61,13 @@ const LeafSpec& register_leaf_spec(LeafSpec spec) {
     throw InvalidArgument("the kernel name '" + spec.name + "' is built in");
   }
   SpecRegistry& registry = spec_registry();
-  const std::lock_guard lock(registry.mutex);
+  const std::lock_guard lock(registry_mutex());
   return registry.specs.emplace_back(std::move(spec));
 }
 
 std::string known_kernel_names() {
   SpecRegistry& registry = spec_registry();
-  const std::lock_guard lock(registry.mutex);
+  const std::lock_guard lock(registry_mutex());
   std::string names;
   for (const LeafSpec& spec : registry.specs) {
     if (!spec.name.empty()) names += spec.name + ", ";

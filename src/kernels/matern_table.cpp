@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numbers>
 
+#include "core/locks.hpp"
 #include "kernels/program.hpp"
 
 namespace krig::detail {
@@ -46,9 +47,8 @@ std::vector<double> build_matern_table(double nu) {
 }  // namespace
 
 std::vector<double> matern_table(double nu) {
-  static auto* mutex = new std::mutex;
+  const std::lock_guard lock(registry_mutex());
   static auto* tables = new std::map<double, std::vector<double>>;
-  const std::lock_guard lock(*mutex);
   if (!tables->contains(nu)) {
     if (tables->size() >= 16) tables->clear();
     tables->emplace(nu, build_matern_table(nu));

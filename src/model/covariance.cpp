@@ -27,25 +27,26 @@ bool noise_depends_on_inputs(const Likelihood& likelihood) {
 }
 
 // For noise that does not depend on the inputs.
-OperatorPtr noise_node(const Placement& placement, const Likelihood& likelihood, Size rows, double jitter) {
+OperatorPtr noise_node(const Placement& placement, const Likelihood& likelihood, Size rows) {
   if (!likelihood.is_per_row())
-    return scaled_node(likelihood.noise().numbers().front() + jitter, identity_node(placement, rows));
+    return scaled_node(likelihood.noise().numbers().front(), identity_node(placement, rows));
   check_shape("noise", likelihood.row_noise(), rows, 1);
-  return diagonal_node(placement, Vector(likelihood.row_noise().array() + jitter));
+  return diagonal_node(placement, likelihood.row_noise());
 }
 
 }  // namespace
 
 OperatorPtr covariance_node(const Placement& placement, const GP& gp, std::shared_ptr<const Matrix> x,
-                            KernelStorage storage, double jitter) {
+                            KernelStorage storage, const Vector& row_noise) {
   const Likelihood& likelihood = gp.likelihood();
   check_has_noise_operator(likelihood);
   const OperatorPtr kernel = kernel_node(placement, gp.kernel(), x, storage);
   const ObservationModel observations(likelihood, InputLayout(gp.kernel(), x->cols()));
-  return sum_node(placement,
-                  {kernel, noise_depends_on_inputs(likelihood)
-                               ? diagonal_node(placement, Vector(observations.noise(*x).array() + jitter))
-                               : noise_node(placement, likelihood, x->rows(), jitter)});
+  const OperatorPtr noise = row_noise.size() > 0 ? diagonal_node(placement, row_noise)
+                            : noise_depends_on_inputs(likelihood)
+                                ? diagonal_node(placement, observations.noise(*x))
+                                : noise_node(placement, likelihood, x->rows());
+  return sum_node(placement, {kernel, noise});
 }
 
 }  // namespace krig::detail
@@ -59,7 +60,7 @@ CovarianceOperator Likelihood::noise_operator(Index n, const Options& options) c
       throw InvalidArgument(
           "this noise depends on each row's inputs or output; use the model's covariance(x)");
     }
-    return operator_of(detail::noise_node(detail::placement_for(options, n), *this, n, 0));
+    return operator_of(detail::noise_node(detail::placement_for(options, n), *this, n));
   });
 }
 

@@ -5,8 +5,8 @@
 
 namespace krig::detail {
 
-// K(x, x) + noise + jitter × I.
+// K(x, x) + noise. `row_noise`, unless it is empty, takes the place of the likelihood's.
 OperatorPtr covariance_node(const Placement& placement, const GP& gp, std::shared_ptr<const Matrix> x,
-                            KernelStorage storage, double jitter = 0);
+                            KernelStorage storage, const Vector& row_noise = {});
 
 }  // namespace krig::detail

@@ -25,14 +25,14 @@ std::vector<Axis> KernelBlock::axes(const AxisScales& units) const {
           case Role::kappa:
             axis.box = log_box(1e-10 * offset_share, 1e6);
             axis.prior_deviation = variance_deviation * slack;
-            axis.warns_at_upper = true;
+            axis.at_lower = "the data do not need it";
             break;
           case Role::lengthscale:
             axis.prior_plateau = std::max(0.0, std::log(numbers[k] / close[axes.size()].value));
             axis.box = log_box(1e-6 * std::exp(-axis.prior_plateau), 1e5);
             axis.prior_centre = std::log(0.7);
             axis.prior_deviation = 2 * slack;
-            axis.warns_at_lower = true;
+            axis.at_upper = "that input has no effect";
             break;
           case Role::period: {
             // A step of 1 moves the phase at the far end by about 2 radians.
@@ -42,11 +42,12 @@ std::vector<Axis> KernelBlock::axes(const AxisScales& units) const {
             break;
           }
           case Role::loading: {
-            const std::size_t output = k / static_cast<std::size_t>(leaf->settings[1]);
-            const std::vector<double>& kappa = leaf->values[1].numbers();
-            axis = {.is_log = false,
-                    .scale = kappa[output] > 0 ? std::sqrt(kappa[output]) : axis.scale,
-                    .prior_deviation = 10};
+            // Both the first loading and kappa are guessed from the output's variance, unless fixed.
+            const auto rank = static_cast<std::size_t>(leaf->settings[1]);
+            const Value& kappa = leaf->values[1];
+            const double size =
+                kappa.is_fixed() ? std::abs(numbers[k / rank * rank]) : std::sqrt(kappa.numbers()[k / rank]);
+            axis = {.is_log = false, .scale = size > 0 ? size : axis.scale, .prior_deviation = 10};
             break;
           }
           case Role::real:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/view.hpp"
@@ -35,8 +36,9 @@ struct Axis {
   double prior_plateau = 0;    // How far below its centre the prior stays flat
   double prior_deviation = 0;  // 0 for no prior
   bool always_has_prior = false;
-  bool warns_at_lower = false;
-  bool warns_at_upper = false;
+  // What to say of a fit that ends on the default box.
+  std::string_view at_lower = "the kernel may not suit the data";
+  std::string_view at_upper = "the kernel may not suit the data";
 };
 
 inline Bounds log_box(double lowest, double highest) { return {std::log(lowest), std::log(highest)}; }

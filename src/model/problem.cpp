@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "backend/placement.hpp"
+#include "backend/select.hpp"
 #include "core/statistics.hpp"
 #include "krig/errors.hpp"
+#include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {
@@ -36,6 +38,27 @@ bool is_complete(const GP& gp) {
 void BoundModel::check_points(std::string_view name, const MatrixRef& x) const {
   check_matrix(name, x, kAnySize, columns());
   layout().check_indices(name, view_of(x));
+}
+
+void BoundModel::add_jitter(const MatrixRef& x, double jitter, Eigen::Ref<Vector> noise) const {
+  for (Index row = 0; jitter > 0 && row < x.rows(); ++row) noise(row) += jitter * jitter_factor(x, row);
+}
+
+std::vector<double> jitter_factors_of(const Kernel& kernel, const MatrixRef& x) {
+  const InputLayout layout(kernel, x.cols());
+  if (layout.groups() == 1) return {};
+  constexpr Index kMostRows = 32;
+  Matrix points = x(Eigen::seq(0, x.rows() - 1, ceil_div(x.rows(), kMostRows)), Eigen::all);
+  const DeviceKernel on_host(cpu_backend(1), Real::f64, LoweredKernel(kernel, centre_of(points)));
+  Vector variances(layout.groups());
+  for (int group = 0; group < layout.groups(); ++group) {
+    points.col(layout.index_column()).setConstant(group);
+    variances(group) = kernel_diagonal(on_host, on_host.embed(view_of(points))).mean();
+  }
+  if (!std::isnormal(variances.mean())) return {};
+  // Any jitter serves a group with no variance.
+  variances = (variances.array() > 0).select(variances / variances.mean(), 1);
+  return {variances.begin(), variances.end()};
 }
 
 bool BoundModel::must_rebind_for(const MatrixRef& x_new) const {
@@ -96,7 +119,19 @@ Problem::Problem(BoundModel bound, Matrix points, Vector targets, Vector row_noi
       residual(y.size()),
       features(backend(), real(), rows(), kernel().feature_count()) {
   noise.conservativeResize(rows());
+  model.observations.average_row_noise(x);
   refresh();
+}
+
+Vector Problem::noise_with(double jitter) const {
+  Vector result = noise;
+  model.add_jitter(x, jitter, result);
+  return result;
+}
+
+double Problem::least_scaled_noise() const {
+  return Vector::NullaryExpr(rows(), [&](Index row) { return noise(row) / model.jitter_factor(x, row); })
+      .minCoeff();
 }
 
 void Problem::refresh() {

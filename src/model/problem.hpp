@@ -28,6 +28,9 @@ struct BoundModel {
   MeanModel mean;
   double feature_range;                     // Of the rows that the kernel was centred on
   std::shared_ptr<MethodParameters> own{};  // Null if the method has none; shared like the kernel
+  // Jitter is multiplied by these, so that each output or derivative gets it in its own units. Empty if there
+  // is one group.
+  std::vector<double> jitter_factors{};
 
   Backend& backend() const { return kernel->backend(); }
   Real real() const { return kernel->real(); }
@@ -35,6 +38,12 @@ struct BoundModel {
   Size columns() const { return layout().columns(); }
   // Throws InvalidArgument unless x has the model's columns, finite, with valid indices.
   void check_points(std::string_view name, const MatrixRef& x) const;
+
+  double jitter_factor(const MatrixRef& x, Index row) const {
+    return jitter_factors.empty() ? 1 : jitter_factors[layout().group_of(view_of(x), row)];
+  }
+  // noise (one for each row of x) += the rows' jitter.
+  void add_jitter(const MatrixRef& x, double jitter, Eigen::Ref<Vector> noise) const;
 
   // Whether new rows lie so far from the centre that the model must be bound again to keep its accuracy.
   bool must_rebind_for(const MatrixRef& x_new) const;
@@ -51,6 +60,9 @@ struct BoundModel {
   GP gp() const;
 };
 
+// Each group's prior variance near the rows, over the mean of those.
+std::vector<double> jitter_factors_of(const Kernel& kernel, const MatrixRef& x);
+
 // A bound model with its data: what a method of inference is given.
 struct Problem {
   // Of `row_noise` only a model with per-row noise takes any notice.
@@ -63,6 +75,9 @@ struct Problem {
   Real real() const { return model.real(); }
   const DeviceKernel& kernel() const { return *model.kernel; }
   Size rows() const { return x.rows(); }
+  Vector noise_with(double jitter) const;
+  // The least noise, in the units of jitter.
+  double least_scaled_noise() const;
 
   BoundModel model;
   Matrix x;

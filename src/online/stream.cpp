@@ -1,4 +1,5 @@
 #include "online/stream.hpp"
+
 #include "solvers/cholesky/conditioning.hpp"
 
 namespace krig::detail {
@@ -153,7 +154,8 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   const View targets = buffers.targets.row_range(kept, q);
   upload_targets(model_, x_new, new_residual_, targets);
   model_.kernel->embed(view_of(x_new), buffers.features.row_range(kept, q));
-  jittered_noise_ = new_noise_.array() + summary_.jitter;
+  jittered_noise_ = new_noise_;
+  model_.add_jitter(x_new, summary_.jitter, jittered_noise_);
   const std::optional<BorderedRows> added =
       border_rows(*model_.kernel, buffers.factor, buffers.features.row_range(0, kept + q),
                   buffers.whitened.row_range(0, kept + q), jittered_noise_, targets);

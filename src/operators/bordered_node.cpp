@@ -128,7 +128,7 @@ class BorderedNode final : public OperatorNode {
   Size n_;
   Size q_;
   DeviceMatrix cross_;
-  mutable std::mutex mutex_;
+  mutable AbandonableMutex mutex_;
   mutable FactorisedPtr leading_;  // Given up once this node has its own solver
 };
 

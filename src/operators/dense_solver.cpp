@@ -29,14 +29,19 @@ class SingularSolver : public FactorisedCovariance {
 
  private:
   DeviceMatrix eigen_root() const {
-    const Spectrum spectrum = decompose_symmetric(backend_, in_precision(backend_, Real::f64, node_.dense()));
-    if (is_indefinite(spectrum.values, node_.real()) && spectrum.smallest() < -node_.cancellation_error()) {
+    const Vector prior = node_.prior_variances();
+    const auto [spectrum, deviations] =
+        decompose_in_units(backend_, in_precision(backend_, Real::f64, node_.dense()),
+                           prior.size() > 0 ? prior : Vector::Ones(node_.size()));
+    const double cancellation = std::sqrt(epsilon_of(node_.real())) * static_cast<double>(prior.size());
+    if (is_indefinite(spectrum.values, node_.real()) && spectrum.smallest() < -cancellation) {
       throw NotPositiveDefinite(
           fmt::format("the operator has no square root: it has the eigenvalue {:.3g}", spectrum.smallest()),
           0, pivot_);
     }
-    return in_precision(backend_, node_.real(),
-                        scaled_columns(backend_, spectrum.vectors, spectrum.values.cwiseMax(0).cwiseSqrt()));
+    DeviceMatrix root = scaled_columns(backend_, spectrum.vectors, spectrum.values.cwiseMax(0).cwiseSqrt());
+    multiply_elementwise(backend_, root, uploaded_doubles(backend_, deviations), root);
+    return in_precision(backend_, node_.real(), std::move(root));
   }
 
   const OperatorNode& node_;

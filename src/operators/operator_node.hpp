@@ -79,8 +79,8 @@ class OperatorNode : public Operator {
   virtual Size root_size() const { return size(); }
   virtual DeviceMatrix root_times(const View& z, const ProgressCallback& progress) const;
 
-  // How negative an eigenvalue may be through cancellation, beyond the rounding of the entries.
-  virtual double cancellation_error() const { return 0; }
+  // For a posterior covariance, the variances that its rounding error is a share of. Otherwise empty.
+  virtual Vector prior_variances() const { return {}; }
   // For a new node whose matrix is already factorised elsewhere.
   void share_solver(FactorisedPtr solver) const;
 

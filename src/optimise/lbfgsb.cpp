@@ -5,6 +5,8 @@
 #include <limits>
 #include <string_view>
 
+#include "backend/cpu/blas.hpp"
+
 extern "C" {
 
 void setulb_(const int* n, const int* m, double* x, const double* lower, const double* upper,
@@ -95,6 +97,8 @@ void Lbfgsb::advance() {
   const double no_value_test = 0;
   const double gradient_tolerance = scale_ > 0 ? settings_.gradient_tolerance / scale_ : 0;
   const int silent = -1;
+  const SerialBlas serial;  // It calls LAPACK
+  serial.require_room();
   while (true) {
     setulb_(&n, &settings_.memory, point_.data(), lower_.data(), upper_.data(), bound_kinds_.data(), &value_,
             gradient_.data(), &no_value_test, &gradient_tolerance, work_.data(), integer_work_.data(),

@@ -1,9 +1,9 @@
 // The operators that a posterior builds.
 
 #include "model/covariance.hpp"
-#include "posterior/predictions.hpp"
 
 #include "posterior/posterior_state.hpp"
+#include "posterior/predictions.hpp"
 
 namespace krig::detail {
 namespace {
@@ -53,7 +53,7 @@ class LatentCovarianceNode final : public OperatorNode {
     add(backend(), scale / 2, joint, out);
     add(backend(), scale / 2, joint.t(), out);
   }
-  double cancellation_error() const override { return joint_rounding(latent_, points_->x); }
+  Vector prior_variances() const override { return prior_variances_at(latent_.model(), points_->x); }
   void contract(const View& /*u*/, const View& /*v*/, std::span<double> /*gradient*/) const override {}
 
   // On another device, or for more digits, the posterior is conditioned again.
@@ -65,8 +65,9 @@ class LatentCovarianceNode final : public OperatorNode {
     Options options = state.problem->options;
     options.device = placement.backend->device();
     options.precision = placement.real == Real::f32 ? state.summary.precision : Precision::float64;
-    const Posterior again = condition_on(state.methods.table(), state.model, state.problem->x,
-                                         state.problem->y, options, {}, {state.summary.jitter});
+    const Posterior again =
+        condition_on(state.methods.table(), state.model, points_->posterior.x(), points_->posterior.y(),
+                     options, {}, {state.summary.jitter, {}, state.problem->model.jitter_factors});
     return std::make_shared<LatentCovarianceNode>(placement,
                                                   std::make_shared<ProbedPoints>(again, points_->x));
   }
@@ -90,7 +91,8 @@ CovarianceOperator Posterior::training_covariance() const {
     using enum detail::KernelStorage;
     const detail::OperatorPtr node = detail::covariance_node(
         detail::placement_of(*state_), model(), std::make_shared<Matrix>(x()),
-        state_->method->traits().is_iterative ? matrix_free : on_demand, summary().jitter);
+        state_->method->traits().is_iterative ? matrix_free : on_demand,
+        summary().jitter > 0 ? state_->problem->noise_with(summary().jitter) : Vector());
     if (factorisation != nullptr) node->share_solver({state_, factorisation});
     return operator_of(node);
   });

@@ -1,6 +1,9 @@
 #include "krig/diagnostics.hpp"
 
+#include <numeric>
+
 #include "core/memory_error.hpp"
+#include "core/progress.hpp"
 #include "core/random.hpp"
 #include "posterior/observed.hpp"
 #include "posterior/posterior_state.hpp"
@@ -34,11 +37,27 @@ Vector input_relevance(const Posterior& posterior) {
     }
     const Vector before = posterior.predict_mean(points);
     Vector change = Vector::Zero(x.cols());
+    // As if from all the probes.
+    const auto measure = [&](Index column, Index probes) {
+      if (column == detail::state_of(posterior).problem->model.layout().index_column()) return;
+      points.col(column).swap(others.col(column));
+      change(column) = (posterior.predict_mean(points.topRows(probes)) - before.head(probes)).stableNorm() *
+                       std::sqrt(static_cast<double>(kProbes) / static_cast<double>(probes));
+      points.col(column).swap(others.col(column));
+    };
+    // A prediction costs O(d), so many columns share a fixed number of them, and only the leaders get more.
+    constexpr Index kColumnsInFull = 32;
+    constexpr Index kLeaders = 8;
+    const Index probes = std::clamp<Index>(kProbes * kColumnsInFull / x.cols(), 2, kProbes);
     for (Index column = 0; column < x.cols(); ++column) {
-      if (column == detail::state_of(posterior).problem->model.layout().index_column()) continue;
-      points.col(column).swap(others.col(column));
-      change(column) = (posterior.predict_mean(points) - before).stableNorm();
-      points.col(column).swap(others.col(column));
+      detail::note_progress("measuring the inputs' relevance", column, x.cols());
+      measure(column, probes);
+    }
+    if (probes < kProbes) {
+      std::vector<Index> order(x.cols());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, [&](Index a, Index b) { return change(a) > change(b); });
+      for (const Index column : std::span(order).first(kLeaders)) measure(column, kProbes);
     }
     if (change.maxCoeff() <= 1e-13 * before.stableNorm()) return Vector(Vector::Zero(x.cols()));
     return Vector((change / change.stableNorm()).array().square());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/progress.hpp"
 #include "krig/errors.hpp"
 #include "posterior/posterior_state.hpp"
 
@@ -20,9 +21,15 @@ Observed::Observed(const Posterior& posterior, const MatrixRef& x_test, const Ma
   noise_ = noise != nullptr ? Vector(*noise) : state_of(posterior).problem->model.observations.noise(x_test);
 }
 
+void Observed::note_row(Index row) const {
+  constexpr Index kRowsBetweenNotes = 64;
+  if (row % kRowsBetweenNotes == 0) note_progress("predicting observations", row, rows());
+}
+
 Prediction Observed::moments() const {
   Prediction result{Vector(rows()), Vector(rows())};
   for (Index i = 0; i < rows(); ++i) {
+    note_row(i);
     result.mean(i) = family_.predictive_mean(at(i));
     result.variance(i) = family_.predictive_variance(at(i));
   }
@@ -35,6 +42,7 @@ Interval Observed::interval(double level) const {
     throw InvalidArgument(fmt::format("level must lie between 0 and 1, but is {}", level));
   Interval result{Vector(rows()), Vector(rows())};
   for (Index i = 0; i < rows(); ++i) {
+    note_row(i);
     result.lower(i) = family_.predictive_quantile((1 - level) / 2, at(i));
     result.upper(i) = family_.predictive_quantile((1 + level) / 2, at(i));
   }
@@ -44,7 +52,10 @@ Interval Observed::interval(double level) const {
 Vector Observed::log_densities(const MatrixRef& y_test) const {
   check_targets(kind_, "y_test", y_test, rows());
   Vector result(rows());
-  for (Index i = 0; i < rows(); ++i) result(i) = family_.predictive_log_density(y_test(i, 0), at(i));
+  for (Index i = 0; i < rows(); ++i) {
+    note_row(i);
+    result(i) = family_.predictive_log_density(y_test(i, 0), at(i));
+  }
   return result;
 }
 
@@ -55,6 +66,7 @@ Score Observed::score(const MatrixRef& y_test) const {
   result.rmse = (moments().mean - y_test.col(0)).stableNorm() / std::sqrt(count);
   for (const double level : {0.5, 0.8, 0.9, 0.95, 0.99}) result.calibration.push_back({level});
   for (Index i = 0; i < rows(); ++i) {
+    note_row(i);
     // A discrete target is covered if any of its probability lies in the central interval.
     const double up_to = family_.predictive_cdf(y_test(i, 0), at(i));
     const double before = family_.is_discrete() ? family_.predictive_cdf(y_test(i, 0) - 1, at(i)) : up_to;

@@ -23,6 +23,7 @@ class Observed {
   Score score(const MatrixRef& y_test) const;
 
  private:
+  void note_row(Index row) const;
   Index rows() const { return noise_.size(); }
   Predicted at(Index row) const {
     return {{noise_(row), shared_.own, shared_.log_normaliser}, latent_.mean(row), latent_.variance(row)};

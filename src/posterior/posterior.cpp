@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/memory_error.hpp"
+#include "distributions/gaussian_factor.hpp"
 #include "posterior/observed.hpp"
 #include "posterior/posterior_state.hpp"
 #include "posterior/predictions.hpp"
@@ -24,9 +25,12 @@ auto predicting(const PosteriorState& state, const MatrixRef& x_test, F predict)
 }
 
 Gaussian gaussian_of(const PosteriorState& state, const detail::JointPrediction& joint) {
-  return Gaussian(joint.mean, joint.covariance,
-                  {.device = state.summary.device, .threads = state.problem->options.threads},
-                  joint.rounding);
+  const detail::BoundModel& model = state.problem->model;
+  const double rounding = std::sqrt(detail::epsilon_of(model.real())) * joint.prior_variances.sum();
+  const Gaussian result(joint.mean, joint.covariance,
+                        {.device = state.summary.device, .threads = state.problem->options.threads},
+                        rounding);
+  return model.layout().groups() > 1 ? detail::with_prior_variances(result, joint.prior_variances) : result;
 }
 
 }  // namespace
@@ -93,7 +97,7 @@ Prediction Posterior::leave_one_out() const {
     throw Unsupported("leave-one-out needs exact inference, not " + to_string(summary().method));
   }
   return guarded([&] {
-    const detail::Problem& problem = *state_->problem;
+    const detail::Problem& problem = state_->all_rows();
     Vector alpha(problem.rows());
     Vector precision;
     state_->latent->weights_and_precision(alpha, precision);
@@ -125,7 +129,7 @@ double Posterior::log_marginal_likelihood_error() const {
 
 Parameters Posterior::log_marginal_likelihood_gradient() const {
   return guarded([&] {
-    const detail::Problem& problem = *state_->problem;
+    const detail::Problem& problem = state_->all_rows();
     detail::Evidence evidence;
     if (!state_->method->marginal_likelihood(problem)->evaluate(summary().jitter, evidence)) {
       throw NotConverged(
@@ -155,8 +159,12 @@ const GP& Posterior::model() const { return state_->model; }
 const Kernel& Posterior::kernel() const { return model().kernel(); }
 const Likelihood& Posterior::likelihood() const { return model().likelihood(); }
 const Mean& Posterior::mean() const { return model().mean(); }
-const Matrix& Posterior::x() const { return state_->problem->x; }
-const Vector& Posterior::y() const { return state_->problem->y; }
+const Matrix& Posterior::x() const {
+  return guarded([&]() -> const Matrix& { return state_->all_rows().x; });
+}
+const Vector& Posterior::y() const {
+  return guarded([&]() -> const Vector& { return state_->all_rows().y; });
+}
 const Summary& Posterior::summary() const { return state_->summary; }
 const Columns& Posterior::columns() const { return state_->provenance.columns; }
 
@@ -167,10 +175,10 @@ Parameters Posterior::parameters() const {
 }
 
 Posterior Posterior::with_columns(Columns columns) const {
-  if (!columns.inputs.empty() && std::ssize(columns.inputs) != x().cols()) {
+  const Index inputs = state_->problem->model.columns();
+  if (!columns.inputs.empty() && std::ssize(columns.inputs) != inputs)
     throw InvalidArgument(
-        fmt::format("columns names {} inputs, but x has {}", columns.inputs.size(), x().cols()));
-  }
+        fmt::format("columns names {} inputs, but x has {}", columns.inputs.size(), inputs));
   PosteriorState state = *state_;
   state.provenance.columns = std::move(columns);
   return detail::posterior_of(std::move(state));

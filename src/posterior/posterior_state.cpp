@@ -31,6 +31,7 @@ Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector
   const Purpose purpose = start.solve.size() > 0 ? Purpose::restore : Purpose::condition;
   const std::shared_ptr<Problem> problem =
       methods.make_problem(gp, std::move(x), std::move(y), options, purpose, summary);
+  if (start.jitter > 0) problem->model.jitter_factors = start.jitter_factors;
   const InferenceMethod& method = methods.choose(*problem, purpose, &summary.solver_reason);
   summary.method = method.traits().method;
   summary.solver = method.traits().solver;
@@ -62,18 +63,32 @@ GP with_row_noise(const GP& gp, const MatrixRef& noise) {
   return Access::with_likelihood(gp, GaussianLikelihood::per_row(noise, default_noise));
 }
 
-Matrix stacked(const MatrixRef& top, const MatrixRef& bottom) {
-  Matrix both(top.rows() + bottom.rows(), top.cols());
-  both.topRows(top.rows()) = top;
-  both.bottomRows(bottom.rows()) = bottom;
-  return both;
+namespace {
+
+// In time that does not grow with the earlier rows.
+Posterior with_summarised_rows(PosteriorState state, const MatrixRef& x_new, const MatrixRef& y_new) {
+  const auto added =
+      std::make_shared<const Problem>(state.problem->model, x_new, y_new, Vector(), state.problem->options);
+  state.summary.rows += added->rows();
+  state.latent = state.latent->with_rows(*added, state.summary);
+  state.history = std::make_shared<RowHistory>(state.history.get(), state.problem, added);
+  state.problem = added;
+  return posterior_of(std::move(state));
 }
+
+}  // namespace
 
 Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const MatrixRef& y_new,
                   const MatrixRef* noise_new) {
-  const Problem& old = *state.problem;
-  check_new_rows(old.model, x_new, y_new, noise_new);
+  const BoundModel& bound = state.problem->model;
+  check_new_rows(bound, x_new, y_new, noise_new);
   if (x_new.rows() == 0) return posterior_of(state);
+  const bool keeps_binding = !bound.must_rebind_for(x_new) && bound.mean.dropped_monomials() == 0;
+  const bool has_row_noise = noise_new != nullptr || bound.observations.is_per_row();
+  if (state.method->traits().summarises_rows && keeps_binding && !has_row_noise)
+    return with_summarised_rows(state, x_new, y_new);
+
+  const Problem& old = state.all_rows();
   Matrix x = stacked(old.x, x_new);
   Vector y = stacked(old.y, y_new);
   GP gp = state.model;
@@ -86,7 +101,7 @@ Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const Mat
   // New rows seldom complete a grid.
   if (state.method->traits().needs_structure) options.solver = Solver::automatic;
 
-  if (!old.model.must_rebind_for(x_new) && old.model.mean.dropped_monomials() == 0) {
+  if (keeps_binding) {
     BoundModel model = old.model;
     model.observations = ObservationModel(gp.likelihood(), model.layout());
     const auto larger =

@@ -7,6 +7,7 @@
 #include "core/memory_error.hpp"
 #include "inference/method.hpp"
 #include "krig/posterior.hpp"
+#include "posterior/row_history.hpp"
 #include "solvers/communicator.hpp"
 
 namespace krig::detail {
@@ -23,11 +24,14 @@ struct Provenance {
 struct PosteriorState {
   GP model;
   MethodChoice methods;
-  const InferenceMethod* method;  // The one of those that made `latent`
-  std::shared_ptr<const Problem> problem;
+  const InferenceMethod* method;           // The one of those that made `latent`
+  std::shared_ptr<const Problem> problem;  // With a history, it has only the latest rows
   LatentPtr latent;
   Summary summary;
   Provenance provenance;
+  std::shared_ptr<const RowHistory> history{};  // Only after an update by a method that summarises_rows
+
+  const Problem& all_rows() const { return history ? history->joined() : *problem; }
 };
 
 inline const PosteriorState& state_of(const Posterior& posterior) { return *Access::state(posterior); }
@@ -48,6 +52,7 @@ void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Opti
 struct WarmStart {
   double jitter = 0;
   Vector solve{};
+  std::vector<double> jitter_factors{};  // Those that go with that jitter
 };
 
 // The posterior of a model with every parameter given, on checked data, by one of the table's methods.
@@ -64,8 +69,5 @@ GP with_row_noise(const GP& gp, const MatrixRef& noise);
 
 Posterior updated(const PosteriorState& state, const MatrixRef& x_new, const MatrixRef& y_new,
                   const MatrixRef* noise_new);
-
-// `top` above `bottom`.
-Matrix stacked(const MatrixRef& top, const MatrixRef& bottom);
 
 }  // namespace krig::detail

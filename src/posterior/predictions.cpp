@@ -1,7 +1,8 @@
 #include "posterior/predictions.hpp"
-#include "backend/matrices.hpp"
 
+#include "backend/matrices.hpp"
 #include "core/checks.hpp"
+#include "core/progress.hpp"
 
 namespace krig::detail {
 namespace {
@@ -40,6 +41,7 @@ PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, cons
   PredictionWithGradient result{Vector(m), Vector(m), Matrix(m, x.cols()), Matrix(m, x.cols())};
   const Size chunk = latent.chunk_size();
   for (Size first = 0; first < m; first += chunk) {
+    note_progress("predicting", first, m);
     const Size count = std::min(chunk, m - first);
     const MatrixRef rows = x.middleRows(first, count);
     const ProbePtr points = latent.probe(rows, ProbeUse::latent);
@@ -61,11 +63,10 @@ PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, cons
   return result;
 }
 
-double joint_rounding(const LatentPosterior& latent, const MatrixRef& x) {
-  const DeviceKernel& kernel = *latent.model().kernel;
-  const DeviceMatrix prior(latent.backend(), Real::f64, x.rows());
-  kernel.diagonal(kernel.embed(view_of(x), Real::f64), prior);
-  return std::sqrt(epsilon_of(kernel.real())) * downloaded(latent.backend(), prior).sum();
+Vector prior_variances_at(const BoundModel& model, const MatrixRef& x) {
+  const DeviceMatrix prior(model.backend(), Real::f64, x.rows());
+  model.kernel->diagonal(model.kernel->embed(view_of(x), Real::f64), prior);
+  return downloaded(model.backend(), prior);
 }
 
 JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x) {
@@ -75,7 +76,7 @@ JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x)
   const ProbePtr points = latent.probe(x, ProbeUse::latent);
   const DeviceMatrix joint = latent.joint_covariance(x, *points);
 
-  JointPrediction result{Vector(m), Matrix(m, m), joint_rounding(latent, x)};
+  JointPrediction result{Vector(m), Matrix(m, m), prior_variances_at(latent.model(), x)};
   Matrix& covariance = result.covariance;
   download(latent.backend(), {{joint, view_of(covariance)}, {points->means, view_of(result.mean)}});
   check_result(covariance);

@@ -13,10 +13,9 @@ PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, cons
 struct JointPrediction {
   Vector mean;
   Matrix covariance;
-  double rounding;  // The error that its eigenvalues may carry
+  Vector prior_variances;
 };
-// How negative rounding can make an eigenvalue of the joint covariance.
-double joint_rounding(const LatentPosterior& latent, const MatrixRef& x);
+Vector prior_variances_at(const BoundModel& model, const MatrixRef& x);
 JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x);
 
 }  // namespace krig::detail

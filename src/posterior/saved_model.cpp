@@ -5,6 +5,27 @@
 #include "posterior/posterior_state.hpp"
 
 namespace krig::detail {
+namespace {
+
+// A file holds only a mean function's name. These tell whether it still names the same function.
+Vector mean_fingerprint(const GP& gp, const Matrix& x, const Vector& y) {
+  if (gp.mean().kind() != Mean::Kind::function) return {};
+  constexpr Index kMostRows = 16;
+  const Matrix rows = x(Eigen::seq(0, x.rows() - 1, ceil_div(x.rows(), kMostRows)), Eigen::all);
+  Vector values(rows.rows());
+  MeanModel(gp.mean(), InputLayout(gp.kernel(), x.cols()), x, y).evaluate(rows, values);
+  return values;
+}
+
+void check_mean_function(const SavedModel& saved) {
+  if (saved.mean_check.size() == 0) return;
+  const Vector now = mean_fingerprint(saved.model, saved.x, saved.y);
+  if (now.size() == saved.mean_check.size() && now.isApprox(saved.mean_check, 1e-6)) return;
+  throw Unsupported("the mean function registered as '" + saved.model.mean().name() +
+                    "' is not the one that the model was saved with; register that one first");
+}
+
+}  // namespace
 
 SavedModel to_saved(const Posterior& posterior) {
   const PosteriorState& state = state_of(posterior);
@@ -16,12 +37,22 @@ SavedModel to_saved(const Posterior& posterior) {
           .fit_converged = state.provenance.fit_converged,
           .fit_warnings = state.provenance.fit_warnings,
           .iterative = state.problem->options.iterative,
-          .solve = state.latent->saved_solve()};
+          .solve = state.latent->saved_solve(),
+          .jitter_factors =
+              state.summary.jitter > 0 ? state.problem->model.jitter_factors : std::vector<double>(),
+          .mean_check = mean_fingerprint(state.model, posterior.x(), posterior.y())};
 }
 
 Posterior from_saved(const SavedModel& saved, const Options& options) {
   check_data(saved.model, saved.x, saved.y, options);
   if (!is_complete(saved.model)) throw InvalidArgument("the saved model leaves a parameter out");
+  check_mean_function(saved);
+  const std::vector<double>& factors = saved.jitter_factors;
+  if (!factors.empty() &&
+      (std::ssize(factors) != InputLayout(saved.model.kernel(), saved.x.cols()).groups() ||
+       !(std::ranges::min(factors) > 0))) {
+    throw InvalidArgument("the saved model's jitter does not go with its outputs");
+  }
   Options chosen = options;
   if (chosen.precision == Precision::automatic) chosen.precision = saved.summary.requested_precision;
   if (chosen.solver == Solver::automatic) chosen.solver = saved.summary.requested_solver;
@@ -44,7 +75,7 @@ Posterior from_saved(const SavedModel& saved, const Options& options) {
   return condition_on(built_in_methods(), saved.model, saved.x, saved.y, chosen,
                       {saved.columns, saved.summary.fit_rows, saved.summary.evaluations, saved.fit_converged,
                        saved.fit_warnings},
-                      {jitter, saved.solve});
+                      {jitter, saved.solve, factors});
 }
 
 }  // namespace krig::detail

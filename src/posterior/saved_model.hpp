@@ -16,6 +16,8 @@ struct SavedModel {
   std::vector<std::string> fit_warnings{};
   IterativeOptions iterative{};  // A file keeps all but estimate_likelihood and the communicator
   Vector solve{};  // What an iterative posterior keeps so that loading repeats no long solve; may be empty
+  std::vector<double> jitter_factors{};  // Empty where every row has the same jitter
+  Vector mean_check{};                   // A mean function's values at a few rows; may be empty
 };
 
 SavedModel to_saved(const Posterior& posterior);

@@ -12,19 +12,36 @@ struct Convert<MeanFunction> {
     return function;
   }
 
+  // The Python callables behind it, or None for each that it does not have.
+  static nb::object write(const MeanFunction& function) {
+    return nb::make_tuple(callable_of(function.value), callable_of(function.gradient));
+  }
+
  private:
+  template <class Result>
+  struct Calling {
+    Result operator()(const MatrixRef& x) const {
+      const nb::gil_scoped_acquire gil;
+      return python::read<Result>(nb::handle(callable.get())(python::write<Matrix>(x)), name);
+    }
+    std::shared_ptr<PyObject> callable;
+    const char* name;
+  };
+
   // The library calls, copies and drops the result on any thread, and may do so after Python has ended.
   template <class Result>
-  static std::function<Result(const MatrixRef&)> calling(nb::handle callable, const char* name) {
-    const std::shared_ptr<PyObject> shared(callable.inc_ref().ptr(), [](PyObject* held) {
+  static Calling<Result> calling(nb::handle callable, const char* name) {
+    const auto drop = [](PyObject* held) {
       if (!nb::is_alive()) return;
       const nb::gil_scoped_acquire gil;
       if (gil.is_valid()) Py_DECREF(held);
-    });
-    return [shared, name](const MatrixRef& x) {
-      const nb::gil_scoped_acquire gil;
-      return python::read<Result>(nb::handle(shared.get())(write<Matrix>(x)), name);
     };
+    return {{callable.inc_ref().ptr(), drop}, name};
+  }
+  template <class Result>
+  static nb::object callable_of(const std::function<Result(const MatrixRef&)>& function) {
+    const auto* own = function.template target<Calling<Result>>();
+    return own != nullptr ? nb::borrow(own->callable.get()) : nb::none();
   }
 };
 
@@ -99,6 +116,7 @@ void add_means(Functions& f) {
         {"name", "function"});
   f.add("mean_kind", &Mean::kind);
   f.add("mean_value", &Mean::value);
+  f.add("mean_callables", +[](const Mean& mean) { return mean.user_function(); }, {"mean"});
   f.add("mean_name", &Mean::name);
 }
 

@@ -1,5 +1,6 @@
 #include "call.hpp"
 #include "functions.hpp"
+#include "table/text.hpp"
 
 namespace krig::python {
 namespace {
@@ -7,7 +8,8 @@ namespace {
 template <class... Details>
 void raise_in_python(const char* type, const Error& error, Details... details) {
   const nb::object error_class = python_class(type);
-  PyErr_SetObject(error_class.ptr(), error_class(write<std::string>(error.what()), details...).ptr());
+  PyErr_SetObject(error_class.ptr(),
+                  error_class(write<std::string>(detail::printable(error.what())), details...).ptr());
 }
 
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -34,6 +36,14 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+// Ctrl-C is noticed here, even outside any krig.ProgressScope.
+bool tell_python_scope(const Progress& progress) {
+  if (Call::is_interrupted()) return false;
+  const nb::gil_scoped_acquire gil;
+  const nb::object tell = python_class("ProgressScope").attr("_tell");
+  return read<ProgressCallback>(tell, "callback")(progress);
+}
+
 template <class... Types>
 void declare_held(nb::module_& module) {
   (nb::class_<Types>(module, Convert<Types>::kName), ...);
@@ -46,6 +56,7 @@ void Functions::define_raw(const char* name, std::size_t count,
   module_.def(name, [count, function = std::move(function)](const nb::args& given) {
     if (given.size() != count) throw nb::type_error("wrong number of arguments");
     const Call call;
+    const ProgressScope scope(tell_python_scope);
     nb::object result;
     try {
       result = function(given);

@@ -53,6 +53,13 @@ void add_tables(Functions& f) {
         {"x", "kernel", "targets"});
   f.add("table_encoded_inputs", +[](const Frame& x) { return detail::encoded_inputs(x); }, {"x"});
   f.add("table_plain_numbers", +[](const Frame& table) { return detail::plain_numbers(table); }, {"table"});
+  f.add("table_targets",
+        +[](const Frame& y, const Columns& columns, bool may_be_classes) {
+          Dataset data = detail::targets_alone(y, columns, may_be_classes);
+          return std::pair(std::pair(std::move(data.y), std::move(data.columns.classes)),
+                           std::move(data.warnings));
+        },
+        {"y", "columns", "may_be_classes"});
   f.add("table_input_places",
         +[](const Frame& x, const Columns& columns) {
           return detail::find_columns(x, columns, std::ssize(columns.inputs), 0, TableUse::predict)

@@ -46,8 +46,8 @@ KRIG_RECORD(Summary, method, device, device_reason, precision, requested_precisi
             rows, jitter, fit_rows, evaluations, converged, warnings, iterative, solver_reason);
 KRIG_RECORD(Fit, posterior, summary);
 KRIG_RECORD(Parameter, name, value, fixed);
-KRIG_RECORD(Column, name, encoding, levels);
-KRIG_RECORD(Columns, inputs, targets, noise, header);
+KRIG_RECORD(Column, name, encoding, levels, time_zone);
+KRIG_RECORD(Columns, inputs, targets, noise, header, decimal_mark, missing, noise_is_deviation, classes);
 KRIG_RECORD(GpuInfo, index, name, architecture, memory, problem);
 KRIG_RECORD(SystemInfo, version, simd, blas, threads, cuda_architectures, cuda_problem, gpus, warnings);
 
@@ -108,6 +108,12 @@ KRIG_RECORD(VarianceReductionArguments, points, weights, pending, seed);
 KRIG_RECORD(ThompsonArguments, goal, pending, features, seed);
 KRIG_RECORD(AcquisitionGradient, value, gradient);
 KRIG_RECORD(SearchOptions, raw_samples, starts, max_evaluations, progress);
-KRIG_RECORD(Suggestion, x, value);
+template <>
+struct Convert<Suggestion> {
+  static nb::object write(Suggestion next) {
+    return nb::make_tuple(python::write(std::move(next.x)), python::write(std::move(next.value)),
+                          python::write(std::move(next.warnings)));
+  }
+};
 
 }  // namespace krig::python

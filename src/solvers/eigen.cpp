@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/matrices.hpp"
 #include "core/checks.hpp"
 
 namespace krig::detail {
@@ -20,6 +21,14 @@ Spectrum decompose_symmetric(Backend& backend, DeviceMatrix a) {
   Vector values(a.rows);
   download(backend, {{on_device, view_of(values)}});
   return {std::move(a), std::move(values)};
+}
+
+ScaledSpectrum decompose_in_units(Backend& backend, DeviceMatrix a, const Vector& variances) {
+  Vector deviations = (variances.array() > 0).select(variances.cwiseSqrt(), 1);
+  const DeviceMatrix inverse = uploaded_doubles(backend, deviations.cwiseInverse());
+  multiply_elementwise(backend, a, inverse, a);
+  multiply_elementwise(backend, a, inverse.t(), a);
+  return {decompose_symmetric(backend, std::move(a)), std::move(deviations)};
 }
 
 }  // namespace krig::detail

@@ -22,4 +22,11 @@ struct Spectrum {
 // Of the symmetric matrix in a's lower triangle, which must be finite. It waits.
 Spectrum decompose_symmetric(Backend& backend, DeviceMatrix a);
 
+// Of D⁻¹ a D⁻¹, with D = diag(deviations), so that rows in small units keep their digits.
+struct ScaledSpectrum {
+  Spectrum spectrum;
+  Vector deviations;  // The roots of the given variances, and 1 where those are 0
+};
+ScaledSpectrum decompose_in_units(Backend& backend, DeviceMatrix a, const Vector& variances);
+
 }  // namespace krig::detail

@@ -21,6 +21,8 @@ struct TableOptions {
   std::optional<bool> has_header{};
   DecimalMark decimal_mark = DecimalMark::unknown;
   DateOrder date_order = DateOrder::unknown;
+  std::string encoding{};
+  std::string sheet{};
 };
 
 // What a table itself says of a column. A file says nothing.
@@ -45,6 +47,7 @@ struct Remedies {
   std::string text_input;
   std::string decimal_mark;
   std::string date_order;
+  std::string missing_code;  // With {} for the code
 };
 
 // A table as its front end has it: a file's text, or a data frame's typed columns.

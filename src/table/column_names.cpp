@@ -19,7 +19,7 @@ ColumnNames::ColumnNames(std::vector<std::string> names, std::string source,
   }
   std::unordered_map<std::string, std::string> first_spelling;
   for (const std::string& name : wanted) {
-    const auto first = first_spelling.emplace(loose_key(decode_text(name)), name).first;
+    const auto first = first_spelling.emplace(loose_key(name), name).first;
     if (first->second != name) loose_.erase(first->first);
   }
 }
@@ -27,7 +27,7 @@ ColumnNames::ColumnNames(std::vector<std::string> names, std::string source,
 std::optional<std::size_t> ColumnNames::find(const std::string& name) const {
   auto found = exact_.find(name);
   if (found == exact_.end()) {
-    found = loose_.find(loose_key(decode_text(name)));
+    found = loose_.find(loose_key(name));
     if (found == loose_.end()) return {};
   }
   const std::vector<std::size_t>& places = found->second;

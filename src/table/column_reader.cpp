@@ -15,6 +15,7 @@ namespace {
 struct DateReading {
   std::vector<double> days{};
   std::string pattern{};  // The longest, which has the finest unit
+  int zone_lead = 0;      // The first that is not 0
   std::optional<std::size_t> bad_row{};
   const char* fault = "is not a valid date or time";
 };
@@ -24,7 +25,7 @@ DateReading read_dates(const Cells& table, const std::vector<std::size_t>& rows,
   DateReading reading;
   for (const std::size_t row : rows) {
     const std::string_view cell = table.cell(row, j);
-    if (is_missing(cell)) {
+    if (table.lacks_number(row, j)) {
       reading.days.push_back(std::nan(""));
       continue;
     }
@@ -44,6 +45,7 @@ DateReading read_dates(const Cells& table, const std::vector<std::size_t>& rows,
       break;
     }
     reading.days.push_back(date->days);
+    if (reading.zone_lead == 0) reading.zone_lead = date->zone_lead;
     if (date->pattern.size() > reading.pattern.size()) reading.pattern = date->pattern;
   }
   return reading;
@@ -100,9 +102,9 @@ CellKind kind_of_column(const Cells& table, std::size_t j) {
   std::size_t seen = 0;
   for (std::size_t row = 0; row < table.rows() && seen < 200; ++row) {
     const std::string_view cell = table.cell(row, j);
-    if (is_missing(cell)) continue;
+    if (table.lacks_number(row, j)) continue;
     ++seen;
-    if (read_number(cell).is_number()) {
+    if (read_number(type == CellType::text ? cell : without_flag(cell)).is_number()) {
       ++numbers;
     } else if (read_boolean(cell)) {
       ++booleans;
@@ -136,23 +138,24 @@ std::vector<double> ColumnReader::spelled_numbers(std::size_t j) {
   std::vector<double> with_comma = with_point;
   DecimalMark mark = table_.options().decimal_mark;
   std::optional<std::size_t> ambiguous_row;
+  std::optional<std::size_t> flagged_row;
   std::string proof = "--decimal-mark";
   std::optional<bool> holds_booleans;
   for (std::size_t i = 0; i < rows_.size(); ++i) {
+    if (table_.lacks_number(rows_[i], j)) continue;
     const std::string_view cell = table_.cell(rows_[i], j);
-    NumberReadings readings = read_number(cell);
+    const std::string_view bare = without_flag(cell);
+    if (bare.size() < cell.size() && !flagged_row) flagged_row = rows_[i];
+    NumberReadings readings = read_number(bare);
     const std::optional<bool> boolean = readings.is_number() ? std::nullopt : read_boolean(cell);
     if (boolean) readings = {*boolean, *boolean};
-    if (!readings.is_number() && is_missing(cell)) continue;
     if (!holds_booleans) holds_booleans = boolean.has_value();
     if (!readings.is_number() || (boolean && !*holds_booleans))
       throw table_.problem(rows_[i], j, "is not a number");
 
     if (const DecimalMark own = readings.evidence(); own != DecimalMark::unknown && own != mark) {
       if (mark != DecimalMark::unknown) {
-        throw table_.problem(rows_[i], j,
-                             fmt::format("needs a decimal {}, unlike {}",
-                                         own == DecimalMark::point ? "point" : "comma", proof));
+        throw table_.problem(rows_[i], j, fmt::format("needs a decimal {}, unlike {}", name_of(own), proof));
       }
       mark = own;
       proof = fmt::format("{} in row {}", quote(cell), rows_[i] + 1);
@@ -163,12 +166,45 @@ std::vector<double> ColumnReader::spelled_numbers(std::size_t j) {
     if (std::isinf(with_point[i]) || std::isinf(with_comma[i]))
       throw table_.problem(rows_[i], j, "is not a finite number");
   }
-  if (mark == DecimalMark::unknown && ambiguous_row) mark = mark_for(j, *ambiguous_row);
+  if (flagged_row)
+    warnings_.emplace_back(
+        table_.problem(*flagged_row, j, "has a flag, which is ignored here and below").what());
+  if (ambiguous_row && table_.options().decimal_mark == DecimalMark::unknown)
+    mark = settled_mark(j, *ambiguous_row, mark);
+  used_.point |= mark == DecimalMark::point;
+  used_.comma |= mark == DecimalMark::comma;
   return mark == DecimalMark::comma ? std::move(with_comma) : std::move(with_point);
 }
 
-// For a column whose marks all stand before three digits, as in 1,234.
-DecimalMark ColumnReader::mark_for(std::size_t j, std::size_t ambiguous_row) {
+DecimalMark ColumnReader::mark_used() const {
+  return used_.point == used_.comma ? DecimalMark::unknown
+         : used_.point              ? DecimalMark::point
+                                    : DecimalMark::comma;
+}
+
+// For a column with a mark before three digits, as in 1,234, where a wrong guess errs a thousandfold.
+DecimalMark ColumnReader::settled_mark(std::size_t j, std::size_t ambiguous_row, DecimalMark of_column) {
+  const DecimalMark own = of_column != DecimalMark::unknown ? of_column : mark_of_table(j, ambiguous_row);
+  if (own == DecimalMark::unknown && remembered_ == DecimalMark::unknown) {
+    throw table_.problem(
+        ambiguous_row, j,
+        "is ambiguous: the mark may be decimal or for thousands; " + table_.remedies().decimal_mark);
+  }
+  if (own == DecimalMark::unknown) return remembered_;
+  if (own == remembered_ || remembered_ == DecimalMark::unknown) return own;
+  // Commas between the fields rule out decimal commas, and what krig writes must read back.
+  if (own == DecimalMark::point && table_.delimiter() == ',') return own;
+  const bool is_unproved =
+      evidence_ && of_column == DecimalMark::unknown && !evidence_->point && !evidence_->comma;
+  if (is_unproved && remembered_ == DecimalMark::comma && table_.delimiter() == ';') return remembered_;
+  throw table_.problem(
+      ambiguous_row, j,
+      fmt::format("is ambiguous: this table suggests a decimal {}, but the model's had a {}; {}",
+                  name_of(own), name_of(remembered_), table_.remedies().decimal_mark));
+}
+
+// What the other columns and the delimiter suggest, if anything.
+DecimalMark ColumnReader::mark_of_table(std::size_t j, std::size_t ambiguous_row) {
   const bool has_point = table_.cell(ambiguous_row, j).find('.') != std::string_view::npos;
   if (has_point && table_.delimiter() == ',' && std::ranges::none_of(rows_, [&](std::size_t row) {
         return table_.cell(row, j).find(',') != std::string_view::npos;
@@ -188,13 +224,10 @@ DecimalMark ColumnReader::mark_for(std::size_t j, std::size_t ambiguous_row) {
   if (!evidence_->comma && (has_point || evidence_->point)) return DecimalMark::point;
   if (!has_point && !evidence_->point && (evidence_->comma || table_.delimiter() == ';'))
     return DecimalMark::comma;
-  throw table_.problem(
-      ambiguous_row, j,
-      "is ambiguous: the mark may be decimal or for thousands; " + table_.remedies().decimal_mark);
+  return DecimalMark::unknown;
 }
 
-std::vector<double> ColumnReader::dates(std::size_t j, Column& column,
-                                        std::vector<std::string>& warnings) const {
+std::vector<double> ColumnReader::dates(std::size_t j, Column& column) const {
   if (table_.type(j) == CellType::number && !rows_.empty()) {
     throw table_.problem(rows_.front(), j, "is a plain number, but the column must hold dates or times");
   }
@@ -203,7 +236,13 @@ std::vector<double> ColumnReader::dates(std::size_t j, Column& column,
   DateReading reading =
       has_values(table_.type(j)) ? typed_dates(table_, rows_, j) : spelled_dates(table_, rows_, j, order);
 
-  if (date_pattern(column).empty()) column.encoding += reading.pattern;
+  if (date_pattern(column).empty()) {
+    column.encoding += reading.pattern;
+    const int minutes = std::abs(reading.zone_lead) / 60;
+    if (minutes > 0)
+      column.time_zone =
+          fmt::format("{}{:02}:{:02}", reading.zone_lead < 0 ? '-' : '+', minutes / 60, minutes % 60);
+  }
   if (rows_.empty()) return {};
   const std::string_view known = date_pattern(column);
   if (has_calendar_date(reading.pattern) != has_calendar_date(known)) {
@@ -212,7 +251,17 @@ std::vector<double> ColumnReader::dates(std::size_t j, Column& column,
   }
   const bool has_zone = reading.pattern.ends_with('Z');
   if (has_clock_time(reading.pattern) && has_clock_time(known) && has_zone != known.ends_with('Z')) {
-    warnings.push_back(
+    // Reading local times as UTC would shift them by hours.
+    if (!column.time_zone.empty()) {
+      throw table_.problem(rows_.front(), j,
+                           fmt::format("has no time zone, but the model's times had {}; add each time's zone",
+                                       printable(column.time_zone)));
+    }
+    if (reading.zone_lead != 0)
+      throw table_.problem(
+          rows_.front(), j,
+          "has a time zone, but the model's times had none; give them in the same local time");
+    warnings_.push_back(
         fmt::format("column {} has {} time zone, unlike the model's; times without one are taken as UTC",
                     quote(column.name), has_zone ? "a" : "no"));
   }

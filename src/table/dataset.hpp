@@ -36,10 +36,13 @@ struct Selection {
   std::vector<std::string> categorical{};
   std::optional<Kernel> kernel{};  // Text that it takes as labels holds categories
   bool drop_missing = false;
+  std::vector<std::string> missing{};  // Codes for a missing value
+  bool noise_is_deviation = false;
+  bool takes_classes = false;  // Whether a target may be two classes of text
 };
 
 // Decides each column's role and encoding.
-KRIG_API Dataset training_data(const Cells& table, const Selection& selection);
+KRIG_API Dataset training_data(const Cells& given, const Selection& selection);
 // The same for a table of inputs alone, of a model with that many targets.
 KRIG_API Dataset training_inputs(const Cells& table, const std::optional<Kernel>& kernel, Index targets);
 // For inputs whose kernel is yet to be chosen, so that all text holds categories.
@@ -63,6 +66,9 @@ KRIG_API Dataset matching_data(const Cells& table, const Columns& columns, Index
 
 // A table of some of a model's targets, in the model's order and with NaN for the others.
 KRIG_API Matrix matching_targets(const Cells& table, const Columns& columns);
+
+// Every column as a target of a model with these columns, or with the classes that it finds if it may.
+KRIG_API Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes);
 
 // Every column as plain numbers, with NaN where one is missing.
 KRIG_API Matrix plain_numbers(const Cells& table);

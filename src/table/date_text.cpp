@@ -147,6 +147,7 @@ std::optional<Date> with_time(DateScanner scanner, Date date) {
     const auto lead = scan_zone(scanner);
     if (!lead || !scanner.at_end()) return {};
     total -= *lead;
+    date.zone_lead = *lead;
     date.pattern += 'Z';
   }
   date.days = (date.days * seconds_a_day + total) / seconds_a_day;

@@ -14,6 +14,7 @@ enum class DateOrder { unknown, day_first, month_first };
 struct Date {
   double days = 0;  // Since 1970-01-01 00:00, in UTC if a zone is given; for a time alone, since midnight
   std::string pattern{};  // Such as "%d/%m/%Y %H:%M", ending in Z if a zone is given
+  int zone_lead = 0;      // That zone's lead on UTC, in seconds
 };
 
 // A date, a date and a time, or a time. An unknown order takes whichever reading is valid.

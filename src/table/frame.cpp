@@ -54,7 +54,8 @@ Remedies Frame::remedies() const {
   return {.missing_value = "fill it in, or drop the row",
           .text_input = "leave the column out, convert it, or give it the dtype 'category'",
           .decimal_mark = "convert the column to numbers",
-          .date_order = "convert the column to dates"};
+          .date_order = "convert the column to dates",
+          .missing_code = "drop the rows that hold {}"};
 }
 
 }  // namespace krig::detail

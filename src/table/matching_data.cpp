@@ -5,6 +5,7 @@
 
 #include "table/column_names.hpp"
 #include "table/encoding.hpp"
+#include "table/missing_codes.hpp"
 #include "table/rows.hpp"
 
 namespace krig::detail {
@@ -106,9 +107,10 @@ Dataset matching_data(const Cells& table, const Columns& columns, Index inputs, 
                       bool drop_missing) {
   if (reads_targets(use)) require_rows(table);
   Dataset data = find_columns(table, columns, inputs, targets, use);
-  choose_rows(table, data, drop_missing);
+  const WithMissingCodes cells(table, columns.missing);
+  choose_rows(cells, data, drop_missing);
   const bool adds_rows = use == TableUse::new_inputs || use == TableUse::update;
-  read_values(table, data, adds_rows ? NewLevels::add : NewLevels::refuse);
+  read_values(cells, data, adds_rows ? NewLevels::add : NewLevels::refuse);
   return data;
 }
 

@@ -91,6 +91,11 @@ NumberReadings read_number(std::string_view text) {
   return readings;
 }
 
+std::string_view without_flag(std::string_view text) {
+  const std::size_t last = text.find_last_not_of("*#");
+  return last != std::string_view::npos && is_digit(text[last]) ? text.substr(0, last + 1) : text;
+}
+
 std::optional<bool> read_boolean(std::string_view text) {
   if (text.size() > 5) return {};
   const std::string key = loose_key(text);
@@ -101,7 +106,11 @@ std::optional<bool> read_boolean(std::string_view text) {
 
 bool is_missing(std::string_view text, bool among_numbers) {
   if (text.empty()) return true;
-  if (text.size() > 8 || is_digit(text.back())) return false;
+  if (is_digit(text.back())) return false;
+  const bool is_run =
+      (text[0] == '*' || text[0] == '-') && text.find_first_not_of(text[0]) == std::string_view::npos;
+  if (is_run) return among_numbers;
+  if (text.size() > 8) return false;
   constexpr std::array always{"na",   "n/a",     "n.a",     "nan",    "-nan",  "nat",   "null",  "<na>",
                               "#n/a", "#div/0!", "#value!", "#null!", "#num!", "#ref!", "#name?"};
   constexpr std::array for_numbers{"none", "missing", "?", "-", "--", "."};

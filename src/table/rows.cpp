@@ -7,6 +7,7 @@
 
 #include "table/column_reader.hpp"
 #include "table/encoding.hpp"
+#include "table/missing_codes.hpp"
 
 namespace krig::detail {
 namespace {
@@ -18,10 +19,12 @@ std::optional<std::size_t> gap_in(const Cells& table, std::size_t row, const Dat
     if (is_category(data.columns.inputs[k]) ? table.lacks_label(row, j) : table.lacks_number(row, j))
       return j;
   }
-  const auto lacks = [&](std::size_t j) { return table.lacks_number(row, j); };
+  const auto lacks = [&](std::size_t j) {
+    return data.columns.classes.empty() ? table.lacks_number(row, j) : table.lacks_label(row, j);
+  };
   if (!data.target_places.empty() && std::ranges::all_of(data.target_places, lacks))
     return data.target_places.front();
-  return data.noise_place && lacks(*data.noise_place) ? data.noise_place : std::nullopt;
+  return data.noise_place && table.lacks_number(row, *data.noise_place) ? data.noise_place : std::nullopt;
 }
 
 void set_table_column(Matrix& matrix, Index k, const std::vector<double>& values) {
@@ -65,7 +68,12 @@ void choose_rows(const Cells& table, Dataset& data, bool drop_missing) {
 }
 
 void read_values(const Cells& table, Dataset& data, NewLevels new_levels) {
-  ColumnReader reader(table, data.rows);
+  ColumnReader reader(table, data.rows, data.warnings, mark_named(data.columns.decimal_mark));
+  const auto numbers = [&](std::size_t j) {
+    std::vector<double> values = reader.numbers(j);
+    warn_of_likely_codes(table, data.rows, j, values, data.warnings);
+    return values;
+  };
   const Index n = std::ssize(data.rows);
   data.x.resize(n, std::ssize(data.input_places));
   for (Index k = 0; k < data.x.cols(); ++k) {
@@ -74,28 +82,56 @@ void read_values(const Cells& table, Dataset& data, NewLevels new_levels) {
     set_table_column(data.x, k,
                      is_category(column)
                          ? category_codes(table, data.rows, j, column, new_levels, data.warnings)
-                     : is_date(column) ? reader.dates(j, column, data.warnings)
-                                       : reader.numbers(j));
+                     : is_date(column) ? reader.dates(j, column)
+                                       : numbers(j));
   }
   data.y.resize(n, std::ssize(data.target_places));
-  for (Index k = 0; k < data.y.cols(); ++k)
-    set_table_column(data.y, k, reader.numbers(data.target_places[k]));
-  if (!data.noise_place) return;
-  data.noise = Vector::Map(reader.numbers(*data.noise_place).data(), n);
-  for (Index i = 0; i < n; ++i) {
-    if (data.noise[i] < 0)
-      throw InvalidArgument(table.place(data.rows[i], *data.noise_place) +
-                            ": a noise variance cannot be negative");
+  for (Index k = 0; k < data.y.cols(); ++k) {
+    const std::size_t j = data.target_places[k];
+    Column classes{.name = table.names()[j], .levels = data.columns.classes};
+    set_table_column(data.y, k,
+                     classes.levels.empty()
+                         ? numbers(j)
+                         : category_codes(table, data.rows, j, classes, NewLevels::refuse, data.warnings));
   }
+  if (data.noise_place) {
+    data.noise = Vector::Map(numbers(*data.noise_place).data(), n);
+    const bool is_deviation = data.columns.noise_is_deviation;
+    if (Index row = 0; n > 0 && data.noise.minCoeff(&row) < 0) {
+      throw InvalidArgument(table.place(data.rows[row], *data.noise_place) +
+                            (is_deviation ? ": a standard deviation" : ": a noise variance") +
+                            " cannot be negative");
+    }
+    if (is_deviation) data.noise = data.noise.cwiseAbs2();
+  }
+  if (data.columns.decimal_mark.empty()) data.columns.decimal_mark = name_of(reader.mark_used());
 }
 
 Matrix plain_numbers(const Cells& table) {
   std::vector<std::size_t> rows(table.rows());
   std::iota(rows.begin(), rows.end(), 0);
-  ColumnReader reader(table, rows);
+  std::vector<std::string> unused;
+  ColumnReader reader(table, rows, unused);
   Matrix numbers(table.rows(), table.columns());
   for (Index k = 0; k < numbers.cols(); ++k) set_table_column(numbers, k, reader.numbers(k));
   return numbers;
+}
+
+Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes) {
+  Dataset data{.columns = std::move(columns)};
+  data.columns.inputs.clear();
+  data.target_places.resize(table.columns());
+  std::iota(data.target_places.begin(), data.target_places.end(), 0);
+  if (may_be_classes) find_classes(table, data);
+  // Gaps among numbers are left to the model, which may take them as outputs that a row lacks.
+  if (data.columns.classes.empty()) {
+    data.rows.resize(table.rows());
+    std::iota(data.rows.begin(), data.rows.end(), 0);
+  } else {
+    choose_rows(table, data, /*drop_missing=*/false);
+  }
+  read_values(WithMissingCodes(table, data.columns.missing), data, NewLevels::refuse);
+  return data;
 }
 
 }  // namespace krig::detail

@@ -10,6 +10,10 @@ namespace krig::detail {
 void require_rows(const Cells& table);
 bool is_blank_column(const Cells& table, std::size_t j);
 
+// If the one target holds text, its two labels become the classes, in alphabetical order. Throws
+// InvalidArgument for any other number of labels.
+void find_classes(const Cells& table, Dataset& data);
+
 // Sets data.rows to those that lack nothing. Any other is an error unless `drop_missing`.
 void choose_rows(const Cells& table, Dataset& data, bool drop_missing);
 

@@ -30,6 +30,12 @@ bool takes_labels(const KernelNode& leaf) {
   return leaf.family == Family::categorical || leaf.family == Family::coregional;
 }
 
+// Its dims, a number for each column, or a user's own formula say which columns it is meant to read.
+bool chooses_columns(const KernelNode* leaf) {
+  return !leaf->dims.empty() || leaf->family == Family::custom ||
+         (leaf->family != Family::coregional && std::ranges::any_of(leaf->values, &Value::is_list));
+}
+
 Kernel default_table_kernel(const std::vector<Column>& inputs) {
   std::vector<int> quantities;
   std::vector<int> categories;
@@ -63,10 +69,7 @@ NodePtr kept_off_categories(const NodePtr& node, const InputLayout& layout, cons
     }
   }
   if (categories.empty()) return node;
-  // Its dims, a number for each column, or a user's own formula say that it is meant to read them all.
-  const bool is_deliberate = !node->dims.empty() || std::ranges::any_of(leaf.values, &Value::is_list) ||
-                             leaf.family == Family::custom;
-  if (!is_deliberate && !leaf.dims.empty()) return make_leaf(std::move(leaf));
+  if (!chooses_columns(node.get()) && !leaf.dims.empty()) return make_leaf(std::move(leaf));
   warnings.push_back(fmt::format(
       "{} reads the codes of the categories in {} as quantities; give it dims that leave them out",
       leaf.spec->name, quote(categories)));
@@ -85,6 +88,8 @@ std::vector<bool> label_inputs(const Kernel& kernel, Index inputs, Index targets
   is_label.resize(inputs);
   return is_label;
 }
+
+bool counts_columns(const Kernel& kernel) { return std::ranges::any_of(leaves_of(kernel), chooses_columns); }
 
 Kernel table_kernel(const Columns& columns, const std::optional<Kernel>& given,
                     std::vector<std::string>& warnings) {

@@ -15,6 +15,9 @@ namespace krig::detail {
 // For each input, whether the kernel takes it as labels: by categorical(), or as coregional()'s index.
 std::vector<bool> label_inputs(const Kernel& kernel, Index inputs, Index targets);
 
+// Whether it names columns by their places, or has a number for each.
+bool counts_columns(const Kernel& kernel);
+
 // Without a given kernel: Matérn-5/2 on the quantities, times categorical() on the categories. A given one
 // must take each category as labels, and its other factors are kept off them where they name no dims.
 // Either gets a factor coregional() for several targets. `columns` has no index column.

@@ -4,15 +4,16 @@
 #include <numeric>
 
 #include "model/likelihoods/family.hpp"
+#include "posterior/posterior_state.hpp"
 #include "table/column_names.hpp"
 
 namespace krig::detail {
 namespace {
 
 // The central 95% of the latent function plus Gaussian noise.
-Interval normal_interval_95(const Prediction& latent, double noise) {
+Interval normal_interval_95(const Prediction& latent, const Vector& noise) {
   constexpr double normal_quantile = 1.959963984540054;
-  const Vector reach = normal_quantile * (latent.variance.array() + noise).sqrt();
+  const Vector reach = normal_quantile * (latent.variance + noise).cwiseSqrt();
   return {latent.mean - reach, latent.mean + reach};
 }
 
@@ -59,12 +60,17 @@ std::vector<std::size_t> TableModel::find_inputs(const std::vector<std::string>&
   return ColumnNames(known, "the model's list of inputs").choose(names);
 }
 
-Dataset TableModel::match(const Cells& table, TableUse use, const std::string& noise_column,
-                          bool drop_missing) const {
+Dataset TableModel::match(const Cells& table, TableUse use, const Selection& selection) const {
   Columns columns = posterior_.columns();
   if (targets() > 1 && !columns.inputs.empty()) columns.inputs.pop_back();
-  if (!noise_column.empty()) columns.noise = noise_column;
-  Dataset data = matching_data(table, columns, inputs(), targets(), use, drop_missing);
+  if (!selection.noise.empty()) {
+    columns.noise = selection.noise;
+    columns.noise_is_deviation = selection.noise_is_deviation;
+  }
+  for (const std::string& code : selection.missing) {
+    if (std::ranges::count(columns.missing, code) == 0) columns.missing.push_back(code);
+  }
+  Dataset data = matching_data(table, columns, inputs(), targets(), use, selection.drop_missing);
   check_table_targets(table, data, posterior_.likelihood().kind());
   return data;
 }
@@ -86,12 +92,11 @@ Forecast TableModel::forecast(const Matrix& x, Index target) const {
   const Matrix at = points(x, target);
   Forecast result{posterior_.predict(at), {}, {}};
   result.observed = has_link() ? posterior_.predict_noisy(at) : Prediction{result.latent.mean, {}};
-  const std::vector<double>& noise = posterior_.likelihood().noise().numbers();
-  // The common case, one Gaussian noise for all points, needs no second solve for the variances.
-  const bool has_one_noise =
-      posterior_.likelihood().kind() == Likelihood::Kind::gaussian && noise.size() == 1;
+  // Gaussian noise needs no second solve for the variances.
   result.interval =
-      has_one_noise ? normal_interval_95(result.latent, noise.front()) : posterior_.predict_interval(at);
+      posterior_.likelihood().is_gaussian()
+          ? normal_interval_95(result.latent, state_of(posterior_).problem->model.observations.noise(at))
+          : posterior_.predict_interval(at);
   return result;
 }
 
@@ -102,14 +107,15 @@ Vector TableModel::expected(const Matrix& x, Index target) const {
 
 Interval TableModel::interval_of_mean(const Prediction& latent) const {
   const LikelihoodFamily& family = family_of(posterior_.likelihood().kind());
-  Interval interval = normal_interval_95(latent, 0);
+  Interval interval = normal_interval_95(latent, Vector::Zero(latent.mean.size()));
   for (Vector* ends : {&interval.lower, &interval.upper}) {
     for (double& end : *ends) end = family.inverse_link(end);
   }
   return interval;
 }
 
-ForecastTable TableModel::forecast_table(const Matrix& x, ForecastParts parts) const {
+ForecastTable TableModel::forecast_table(const Matrix& x, ForecastParts parts,
+                                         std::vector<std::string> kept) const {
   std::vector<std::string> names;
   ForecastTable table;
   for (Index target = 0; target < targets(); ++target) {
@@ -120,8 +126,10 @@ ForecastTable TableModel::forecast_table(const Matrix& x, ForecastParts parts) c
       names.push_back(targets() > 1 ? columns_.targets[target] + "_" + name : name);
     }
   }
-  for (const Column& input : columns_.inputs) {
-    table.header.push_back(std::ranges::count(names, input.name) > 0 ? "input_" + input.name : input.name);
+  table.header = std::move(kept);
+  for (const Column& input : columns_.inputs) table.header.push_back(input.name);
+  for (std::string& name : table.header) {
+    if (std::ranges::count(names, name) > 0) name.insert(0, "input_");
   }
   table.header.insert(table.header.end(), names.begin(), names.end());
   return table;

@@ -41,8 +41,9 @@ class KRIG_API TableModel {
   std::vector<std::size_t> find_targets(const std::vector<std::string>& names) const;
   std::vector<std::size_t> find_inputs(const std::vector<std::string>& names) const;
 
-  // A later table, with its targets checked. A `noise_column` takes the place of the model's.
-  Dataset match(const Cells& table, TableUse use, const std::string& noise_column, bool drop_missing) const;
+  // A later table, with its targets checked. Of the selection, a noise column takes the place of the model's,
+  // codes for missing values are added to its own, and drop_missing counts.
+  Dataset match(const Cells& table, TableUse use, const Selection& selection) const;
   // The posterior's own points for rows of inputs.
   Matrix points(const Matrix& x, Index target) const;
   // The training rows that observe a target.
@@ -53,7 +54,9 @@ class KRIG_API TableModel {
   Vector expected(const Matrix& x, Index target) const;
   // The central 95% of the latent function, on the scale of observations: of a probability, or of a rate.
   Interval interval_of_mean(const Prediction& latent) const;
-  ForecastTable forecast_table(const Matrix& x, ForecastParts parts) const;
+  // The names of `kept` columns start the header.
+  ForecastTable forecast_table(const Matrix& x, ForecastParts parts,
+                               std::vector<std::string> kept = {}) const;
 
  private:
   Posterior posterior_;

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "model/likelihoods/family.hpp"
+#include "table/column_reader.hpp"
 #include "table/dataset.hpp"
 #include "table/encoding.hpp"
+#include "table/rows.hpp"
 
 namespace krig::detail {
 
@@ -19,6 +22,30 @@ void check_table_targets(const Cells& table, const Dataset& data, Likelihood::Ki
           fmt::format("does not suit the {} likelihood: {}", family.name(), family.valid_targets()));
     }
   }
+}
+
+void find_classes(const Cells& table, Dataset& data) {
+  if (data.target_places.size() != 1 || kind_of_column(table, data.target_places[0]) != CellKind::text)
+    return;
+  const std::size_t j = data.target_places[0];
+  std::set<std::string> labels;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    if (!table.lacks_label(row, j)) labels.insert(table.text(row, j));
+  }
+  const std::vector<std::string> classes(labels.begin(), labels.end());
+  // A frame may have kept 0 and 1, or yes and no, as categories.
+  const auto is_number = [](const std::string& label) {
+    return read_number(label).is_number() || read_boolean(label);
+  };
+  if (std::ranges::all_of(classes, is_number)) return;
+  if (classes.size() != 2) {
+    throw InvalidArgument(fmt::format("{}: the bernoulli likelihood needs two classes, but column {} has {}",
+                                      table.source(), quote(table.names()[j]), quote(classes)));
+  }
+  data.columns.classes = classes;
+  data.warnings.push_back(
+      fmt::format("{}: column {} holds text, so predictions are the probability of {}, against {}",
+                  table.source(), quote(table.names()[j]), quote(classes[1]), quote(classes[0])));
 }
 
 StackedOutputs stacked_rows(const Dataset& data) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,9 +9,12 @@
 
 namespace krig::detail {
 
-// UTF-8 from the bytes of a text file: UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or
-// else Windows-1252. Accents stored as separate characters are joined to their letters.
-KRIG_API std::string decode_text(std::string bytes);
+inline bool is_ascii(std::string_view text) {
+  return std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; });
+}
+
+// Valid UTF-8 in Unicode's normal form C, without byte-order marks.
+KRIG_API std::string normalised(std::string_view text);
 
 // Without surrounding spaces, tabs, no-break spaces and NULs.
 KRIG_API std::string_view trim(std::string_view text);
@@ -22,7 +26,7 @@ KRIG_API std::string to_plain_forms(std::string_view text);
 // part their words.
 KRIG_API std::string words_key(std::string_view text);
 
-// Equal also without a final period, and for words run together, unless that joins two numbers.
+// Equal also without a final period or comma, and for words run together, unless that joins two numbers.
 KRIG_API std::string loose_key(std::string_view text);
 
 // With a space for each control character, so that it stays on one line and cannot steer a terminal.

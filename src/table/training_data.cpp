@@ -7,6 +7,7 @@
 #include "table/column_names.hpp"
 #include "table/column_reader.hpp"
 #include "table/encoding.hpp"
+#include "table/missing_codes.hpp"
 #include "table/rows.hpp"
 #include "table/table_kernel.hpp"
 
@@ -21,6 +22,32 @@ constexpr std::size_t most_default_levels = 50;
 constexpr std::size_t least_rows_per_default_level = 2;
 
 bool has_place(const Places& places, std::size_t j) { return std::ranges::find(places, j) != places.end(); }
+
+// A column named as R and databases name their rows, whose cells all differ and hold no fractions.
+bool identifies_rows(const Cells& table, std::size_t j) {
+  const std::string key = loose_key(table.names()[j]);
+  if (key != "id" && key != "rownames" && key != "row.names") return false;
+  std::set<std::string> seen;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const double number = read_number(table.cell(row, j)).point.value_or(0);
+    if (number != std::floor(number) || !seen.insert(table.text(row, j)).second) return false;
+  }
+  return true;
+}
+
+// Unless it is asked for: as a category, or by a kernel that counts the columns.
+void leave_out_row_names(const Cells& table, const ColumnNames& names, const Selection& selection,
+                         Dataset& data) {
+  if (selection.kernel && counts_columns(*selection.kernel)) return;
+  const Places categories = names.choose(selection.categorical);
+  for (const std::size_t j : Places(data.input_places)) {
+    if (data.input_places.size() == 1 || has_place(categories, j) || !identifies_rows(table, j)) continue;
+    std::erase(data.input_places, j);
+    data.warnings.push_back(
+        fmt::format("{}: left out column {}, which only names the rows; to keep it, give --inputs",
+                    table.source(), quote(table.names()[j])));
+  }
+}
 
 void choose_roles(const Cells& table, const ColumnNames& names, const Selection& selection, Dataset& data) {
   data.input_places = names.choose(selection.inputs);
@@ -53,7 +80,10 @@ void choose_roles(const Cells& table, const ColumnNames& names, const Selection&
     if (!rest.empty()) data.target_places.push_back(rest.back());
     if (!rest.empty()) rest.pop_back();
   }
-  if (selection.inputs.empty()) data.input_places = rest;
+  if (selection.inputs.empty()) {
+    data.input_places = rest;
+    leave_out_row_names(table, names, selection, data);
+  }
   if (data.input_places.empty() || data.target_places.empty()) {
     throw InvalidArgument(fmt::format("{} needs at least one input column and a target column; it has {}",
                                       table.source(), quote(table.names())));
@@ -130,9 +160,8 @@ std::vector<InputRequest> input_requests(Index inputs, Index targets, const std:
 void encode_and_read(const Cells& table, const ColumnNames& names, const std::vector<InputRequest>& requests,
                      Dataset& data, bool drop_missing) {
   for (std::size_t k = 0; k < requests.size(); ++k) {
-    names.find(
-        table
-            .names()[data.input_places[k]]);  // Later tables are matched by name, so it must be the only one.
+    // Later tables are matched by name, so it must be the only one.
+    names.find(table.names()[data.input_places[k]]);
     data.columns.inputs.push_back(choose_encoding(table, data.input_places[k], requests[k], data.warnings));
   }
   choose_rows(table, data, drop_missing);
@@ -152,14 +181,18 @@ Dataset all_as_inputs(const Cells& table, const std::vector<InputRequest>& reque
 
 }  // namespace
 
-Dataset training_data(const Cells& table, const Selection& selection) {
+Dataset training_data(const Cells& given, const Selection& selection) {
+  const WithMissingCodes table(given, selection.missing);
   require_rows(table);
-  Dataset data{.warnings = table.warnings()};
+  Dataset data{.columns = {.missing = selection.missing, .noise_is_deviation = selection.noise_is_deviation},
+               .warnings = table.warnings()};
   const ColumnNames names(table.names(), table.source());
   choose_roles(table, names, selection, data);
+  if (selection.takes_classes) find_classes(table, data);
 
-  if (const std::size_t j = data.target_places.back();
-      selection.targets.empty() && kind_of_column(table, j) != CellKind::number) {
+  if (const std::size_t j = data.target_places.back(); selection.targets.empty() &&
+                                                       data.columns.classes.empty() &&
+                                                       kind_of_column(table, j) != CellKind::number) {
     throw table.problem(first_text_row(table, j), j,
                         "is not a number; the last column is the target unless --target names another");
   }

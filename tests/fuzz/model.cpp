@@ -17,7 +17,7 @@ std::string reframed(std::string_view bytes) {
   std::vector<double> numbers((bytes.size() - header.size()) / sizeof(double));
   if (const std::size_t size = numbers.size() * sizeof(double))
     std::memcpy(numbers.data(), bytes.data() + bytes.size() - size, size);
-  return krig::detail::pack_container(header, {numbers});
+  return krig::detail::pack_container(2, header, {numbers});
 }
 
 }  // namespace

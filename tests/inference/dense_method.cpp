@@ -25,7 +25,7 @@ Matrix kernel_matrix(const DeviceKernel& kernel, const View& a, const View& b) {
 struct DenseSystem {
   DenseSystem(const Problem& problem, double jitter) {
     Matrix a = kernel_matrix(problem.kernel(), problem.features, problem.features);
-    a.diagonal() += Vector(problem.noise.array() + jitter);
+    a.diagonal() += problem.noise_with(jitter);
     const Eigen::LLT<Matrix> factor(a);
     is_solved = factor.info() == Eigen::Success;
     inverse = factor.solve(Matrix::Identity(a.rows(), a.rows()));

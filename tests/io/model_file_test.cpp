@@ -113,7 +113,7 @@ TEST(ModelFile, ChecksAHeaderWhoseChecksumIsRight) {
   const auto load_with = [&](const char* change) {
     Json header = Json::parse(container.header);
     header.merge_patch(Json::parse(change));
-    return from_bytes(detail::pack_container(header.dump(), {numbers}));
+    return from_bytes(detail::pack_container(1, header.dump(), {numbers}));
   };
   for (const char* change :
        {R"({"x": {"rows": 4294967296, "columns": 4294967296}})", R"({"y": {"offset": 33}})",

@@ -1,6 +1,7 @@
 // The operators that likelihoods, models and posteriors build, and borders.
 
 #include "support/models.hpp"
+
 #include "operators/twins.hpp"
 #include "support/simulator.hpp"
 

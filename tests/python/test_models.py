@@ -54,7 +54,8 @@ def test_fit_obeys_its_options(x: krig.Array, y: krig.Array) -> None:
         priors={"noise": krig.Prior.log_normal(np.log(0.05), 1e-3)},
         bounds={"rbf.lengthscale": krig.Bounds(upper=0.6)},
     )
-    held = model.fit(x, y, krig.Options(precision="float32", threads=1), options)
+    with pytest.warns(krig.ModelWarning, match="ended at its upper bound"):
+        held = model.fit(x, y, krig.Options(precision="float32", threads=1), options)
     assert held.summary.precision == "float32"
     assert held.posterior.parameters().value("noise") == pytest.approx(0.05, rel=0.01)
     assert held.posterior.parameters().value("rbf.lengthscale") <= 0.6
@@ -221,7 +222,8 @@ def test_fields_and_defaults_are_those_of_the_headers() -> None:
             continue
         parameters = inspect.signature(getattr(krig, name)).parameters
         for field, default in re.findall(r"^  [\w:<>, ]+ (\w+)(?:\{\}| = (.*?))?;", body, re.MULTILINE):
-            if field == "communicator":
+            # A suggestion unpacks as a pair, and its warnings are issued.
+            if field == "communicator" or (name, field) == ("Suggestion", "warnings"):
                 continue
             assert field in parameters, f"{name}.{field}"
             ours = parameters[field].default

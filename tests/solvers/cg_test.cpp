@@ -48,7 +48,7 @@ class KernelSolve : public test::OnEveryBackend {
     Backend& cpu = cpu_backend(1);
     Matrix l = a;  // NOLINT(performance-unnecessary-copy-initialization)
     const Factorisation result = factorise(
-        cpu, view_of(l), [](const View&) {}, "a");
+        cpu, view_of(l), [](double) {}, "a");
     cpu.solve_triangular(view_of(l), view_of(b));
     cpu.solve_triangular(view_of(l).t(), view_of(b));
     return {b, result.log_determinant()};

@@ -9,10 +9,13 @@
 #include <mutex>
 #include <thread>
 
+#include "backend/cpu/machine.hpp"
 #include "backend/cpu/memory_pool.hpp"
 #include "krig/errors.hpp"
 
 extern "C" {
+void dpotrf_(const char* part, const blasint* n, double* a, const blasint* lda, blasint* info,
+             std::size_t part_length);
 void dsyevd_(const char* job, const char* part, const blasint* n, double* a, const blasint* lda, double* w,
              double* work, const blasint* lwork, blasint* iwork, const blasint* liwork, blasint* info,
              std::size_t job_length, std::size_t part_length);
@@ -28,6 +31,7 @@ struct BlasUsers {
   std::mutex mutex;
   int count = 0;
   int user_threads = 1;
+  bool has_buffer = false;
   int forks = 0;  // Waiting for count to reach 0
 
   template <class Ready>
@@ -83,6 +87,25 @@ blasint narrow(Size size) {
   return static_cast<blasint>(size);
 }
 
+// OpenBLAS maps a buffer of 128 MiB for each caller at a time, keeps it, and tries for ever if a ulimit
+// refuses it. This waits until one more caller is safe, or returns false if none can be.
+bool wait_for_buffer(std::unique_lock<std::mutex>& lock) {
+  constexpr std::size_t kBufferWithMargin = std::size_t{144} << 20;
+  const auto has_room = [] {
+    return free_address_space() / kBufferWithMargin > static_cast<std::size_t>(blas_users.count);
+  };
+  if (!blas_users.has_buffer) {
+    if (!has_room()) return false;
+    double one = 1;
+    const blasint size = 1;
+    blasint info = 0;
+    dpotrf_("L", &size, &one, &size, &info, 1);  // Maps the first
+    blas_users.has_buffer = true;
+  }
+  blas_users.wait(lock, [&] { return blas_users.forks == 0 && (blas_users.count == 0 || has_room()); });
+  return true;
+}
+
 CBLAS_TRANSPOSE operation(const View& a) { return a.transposed ? CblasTrans : CblasNoTrans; }
 
 template <class T, class Double, class Single>
@@ -100,6 +123,7 @@ SerialBlas::SerialBlas() : openmp_threads_(openmp_setting.get()) {
   openmp_setting.set(1);
   std::unique_lock lock(blas_users.mutex);
   blas_users.wait(lock, [] { return blas_users.forks == 0; });
+  has_room_ = wait_for_buffer(lock);
   if (blas_users.count++ > 0) return;
   blas_users.user_threads = openblas_get_num_threads();
   if (blas_users.user_threads != 1) openblas_set_num_threads(1);
@@ -111,6 +135,13 @@ SerialBlas::~SerialBlas() {
     openblas_set_num_threads(blas_users.user_threads);
   }
   openmp_setting.set(openmp_threads_);  // Last, since the call above changes it too
+}
+
+void SerialBlas::require_room() const {
+  if (has_room_) return;
+  throw OutOfMemory(
+      "out of memory on the host: the ulimit leaves no room for the 128 MiB that OpenBLAS maps; raise it",
+      std::size_t{128} << 20);
 }
 
 namespace blas {
@@ -144,13 +175,15 @@ int max_callers() {
   return std::max(static_cast<int>(std::strtol(text.c_str() + at + std::strlen(key), nullptr, 10)), 1);
 }
 
-void gemm(double alpha, const View& a, const View& b, double beta, const View& c) {
+bool gemm(double alpha, const View& a, const View& b, double beta, const View& c) {
+  const SerialBlas serial;
+  if (!serial.has_room()) return false;
   with_type(c.real, [&]<class T>(T) {
-    const SerialBlas serial;
     routine<T>(cblas_dgemm, cblas_sgemm)(
         CblasColMajor, operation(a), operation(b), narrow(c.rows), narrow(c.cols), narrow(a.logical_cols()),
         T(alpha), a.as<T>(), narrow(a.ld), b.as<T>(), narrow(b.ld), T(beta), c.as<T>(), narrow(c.ld));
   });
+  return true;
 }
 
 void syevd(const View& a, const View& values) {
@@ -163,6 +196,7 @@ void syevd(const View& a, const View& values) {
     const Scratch<T> work(work_size);
     const Scratch<blasint> indices(index_size);
     const SerialBlas serial;
+    serial.require_room();
     routine<T>(dsyevd_, ssyevd_)("V", "L", &n, a.as<T>(), &ld, values.as<T>(), work.get(), &work_size,
                                  indices.get(), &index_size, &info, 1, 1);
   });

@@ -17,7 +17,12 @@ class SerialBlas {
   SerialBlas& operator=(const SerialBlas&) = delete;
   ~SerialBlas();
 
+  // False if a ulimit leaves OpenBLAS no room, and it must not be called. The second throws OutOfMemory then.
+  bool has_room() const { return has_room_; }
+  void require_room() const;
+
  private:
+  bool has_room_ = false;
   int openmp_threads_;  // The calling thread's own setting, under an OpenMP build of OpenBLAS
 };
 
@@ -32,7 +37,8 @@ std::string kernel_warning(const std::string& core, const std::string& simd);
 int max_callers();
 
 // c = alpha a b + beta c; a and b may be transposed.
-void gemm(double alpha, const View& a, const View& b, double beta, const View& c);
+// Does nothing, and returns false, if a ulimit leaves OpenBLAS no room.
+bool gemm(double alpha, const View& a, const View& b, double beta, const View& c);
 // Throws NotConverged.
 void syevd(const View& a, const View& values);
 

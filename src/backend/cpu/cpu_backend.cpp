@@ -1,7 +1,7 @@
+#include <cmath>
 #include <cstring>
 #include <deque>
 
-#include <cmath>
 #include "backend/cpu/blas.hpp"
 #include "backend/cpu/dense.hpp"
 #include "backend/cpu/elementwise.hpp"

@@ -1,10 +1,12 @@
 #include "backend/cpu/machine.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <limits>
 #include <optional>
 #include <string>
 #include <thread>
@@ -65,6 +67,17 @@ std::size_t within_cgroups(std::size_t bytes, bool less_use) {
   return bytes;
 }
 
+// The tightest of `ulimit -v` and `ulimit -d`, less its use if asked, or `bytes` if that is smaller.
+std::size_t within_process_limits(std::size_t bytes, bool less_use) {
+  for (const auto& [resource, key] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+    const std::size_t used = less_use ? 1024 * number_in("/proc/self/status", key).value_or(0) : 0;
+    bytes = std::min<std::size_t>(bytes, limit.rlim_cur - std::min<std::size_t>(limit.rlim_cur, used));
+  }
+  return bytes;
+}
+
 int count_cores() {
   std::size_t cores = std::thread::hardware_concurrency();
   cpu_set_t allowed;
@@ -89,14 +102,20 @@ int available_cores() {
 }
 
 std::size_t machine_memory() {
-  static const std::size_t bytes =
-      within_cgroups(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE), false);
+  static const std::size_t bytes = within_process_limits(
+      within_cgroups(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE), false),
+      false);
   return bytes;
 }
 
 std::size_t free_machine_memory() {
   const auto kibibytes = number_in("/proc/meminfo", "MemAvailable:");
-  return within_cgroups(kibibytes ? *kibibytes * 1024 : machine_memory(), true);
+  return std::min(within_cgroups(kibibytes ? *kibibytes * 1024 : machine_memory(), true),
+                  free_address_space());
+}
+
+std::size_t free_address_space() {
+  return within_process_limits(std::numeric_limits<std::size_t>::max(), true);
 }
 
 }  // namespace krig::detail

@@ -10,5 +10,7 @@ int available_cores();
 std::size_t machine_memory();
 // What could be touched now without swapping. It reads a few small files.
 std::size_t free_machine_memory();
+// What `ulimit -v` and `ulimit -d` still allow.
+std::size_t free_address_space();
 
 }  // namespace krig::detail

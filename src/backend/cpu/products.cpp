@@ -68,9 +68,7 @@ void serial_gemm(double alpha, const View& a, const View& b, double beta, const 
     for (Size j = 0; j < c.cols; ++j) {
       kernels.multiply_column(alpha, a, b.col_range(j, 1), beta, c.col_range(j, 1), Part::all);
     }
-  } else if (blas_is_faster(c.rows, c.cols, depth)) {
-    blas::gemm(alpha, a, b, beta, c);
-  } else {
+  } else if (!blas_is_faster(c.rows, c.cols, depth) || !blas::gemm(alpha, a, b, beta, c)) {
     kernels.multiply(alpha, a, b, beta, c, Part::all);
   }
 }

@@ -23,6 +23,7 @@ class JobList {
     const FloatMode mode(float_mode_);
     for (Size index = next_++; index < count_; index = next_++) {
       try {
+        heartbeat();
         job_(index);
       } catch (...) {
         next_ = count_;

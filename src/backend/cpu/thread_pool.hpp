@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/progress.hpp"
 #include "core/view.hpp"
 
 namespace krig::detail {
@@ -14,7 +15,10 @@ void run_on_pool(int threads, Size count, const std::function<void(Size)>& job);
 template <class Job>
 void parallel_for(int threads, Size count, const Job& job) {
   if (threads > 1 && count > 1) return run_on_pool(threads, count, std::cref(job));
-  for (Size index = 0; index < count; ++index) job(index);
+  for (Size index = 0; index < count; ++index) {
+    if (index > 0) heartbeat();
+    job(index);
+  }
 }
 
 // Calls job(first, size) for [0, total) in pieces of `step`.

@@ -95,7 +95,7 @@ std::unique_ptr<PathUpdates> WhitenedPosterior::path_updates(
     Random& random) const {
   Matrix seen = prior(support_points(problem));
   if (is_exact()) {
-    const Vector noise = problem.noise.array() + jitter;
+    const Vector noise = problem.noise_with(jitter);
     seen += noise.cwiseSqrt().asDiagonal() * random.normal(seen.rows(), seen.cols());
   }
   if (const auto order = support_order(); !order.empty()) seen = Matrix(seen(order, Eigen::all));

@@ -2,6 +2,7 @@
 
 #include "backend/matrices.hpp"
 #include "core/checks.hpp"
+#include "core/progress.hpp"
 
 namespace krig::detail {
 namespace {
@@ -97,6 +98,7 @@ void WhitenedPosterior::marginals(const MatrixRef& x, Vector& mean, Vector* vari
   const DeviceKernel& kernel = *model().kernel;
   const View alpha = weights();
   for (Size first = 0; first < x.rows(); first += kChunk) {
+    note_progress("predicting", first, x.rows());
     const Size count = std::min(kChunk, x.rows() - first);
     const DeviceMatrix out(backend(), alpha.real, count);
     kernel.product(kernel.embed(view_of(x).row_range(first, count)), support(), alpha, out);
@@ -130,6 +132,7 @@ void WhitenedPosterior::weights_and_precision(Vector& alpha, Vector& precision) 
   precision.resize(n);
   const Size chunk = chunk_size();
   for (Size first = 0; first < n; first += chunk) {
+    note_progress("leaving rows out", first, n);
     const Size count = std::min(chunk, n - first);
     WhitenedProbe units;
     units.left = filled(backend(), model().real(), n, count, 0);

@@ -18,7 +18,9 @@
 namespace krig::detail {
 namespace {
 
-bool is_value(std::string_view field) { return read_number(field).is_number() || read_date(field); }
+bool is_value(std::string_view field) {
+  return read_number(without_flag(field)).is_number() || read_date(field);
+}
 
 std::size_t count_values(const Record& record) { return std::ranges::count_if(record.fields, is_value); }
 
@@ -146,10 +148,11 @@ class RowJudge {
 
 bool is_units_row(const Record& row) {
   static const std::set<std::string, std::less<>> units{
-      "-",     "%",   "°c",  "°f",  "k",   "degc", "deg", "rad", "s",   "ms",  "sec", "min",  "h",  "days",
-      "years", "hz",  "khz", "m",   "mm",  "cm",   "km",  "µm",  "nm",  "ft",  "g",   "mg",   "kg", "l",
-      "ml",    "mol", "n",   "kn",  "pa",  "hpa",  "kpa", "mpa", "bar", "psi", "v",   "mv",   "ma", "w",
-      "kw",    "kwh", "db",  "ppm", "ppb", "rpm",  "utc", "usd", "eur", "$",   "€",   "units"};
+      "-",   "%",    "°c",    "°f", "k",   "degc",  "deg",   "rad",  "s",     "ms",  "sec", "min",
+      "h",   "days", "years", "hz", "khz", "m",     "mm",    "cm",   "km",    "µm",  "nm",  "ft",
+      "g",   "mg",   "kg",    "l",  "ml",  "mol",   "n",     "kn",   "pa",    "hpa", "kpa", "mpa",
+      "bar", "psi",  "v",     "mv", "ma",  "w",     "kw",    "kwh",  "db",    "ppm", "ppb", "rpm",
+      "utc", "usd",  "eur",   "$",  "€",   "units", "hours", "degf", "knots", "mph", "mbar"};
   const auto is_unit = [](std::string_view field) {
     return field.starts_with('(') || field.starts_with('[') || field.find('/') != std::string_view::npos ||
            units.contains(loose_key(field));
@@ -157,7 +160,10 @@ bool is_units_row(const Record& row) {
   const auto filled = std::ranges::count_if(row.fields, [](auto field) { return !is_missing(field); });
   const auto known =
       std::ranges::count_if(row.fields, [&](auto field) { return !is_missing(field) && is_unit(field); });
-  return count_values(row) == 0 && 2 * known > filled;
+  const auto is_dash = [](std::string_view field) {
+    return field.find_first_not_of('-') == std::string_view::npos;
+  };
+  return std::ranges::all_of(row.fields, is_dash) || (count_values(row) == 0 && 2 * known > filled);
 }
 
 bool repeats_a_name(const Record& row) {
@@ -185,6 +191,21 @@ std::pair<const Record*, std::size_t> pick_header(std::span<const Record> above,
                   source, previous.line, last.line, quote(last.fields[judge.width() - 1])));
 }
 
+// numpy.savetxt writes its header as it was typed, often with commas above numbers that spaces part.
+std::optional<Record> names_between_commas(const Record& row, const RowJudge& judge,
+                                           const std::string& source) {
+  const auto is_name = [](std::string_view field) { return std::ranges::count(field, ' ') < 2; };
+  for (const char delimiter : {',', ';'}) {
+    Record names;
+    if (judge.width() > 1 && RecordReader(row.text, delimiter, source).next(names) &&
+        judge.is_header(names) && std::ranges::all_of(names.fields, is_name)) {
+      names.line = row.line;
+      return names;
+    }
+  }
+  return {};
+}
+
 // What pandas writes for a frame without names.
 bool counts_from_zero(const Record& row, std::size_t width) {
   for (std::size_t j = 0; j < width; ++j) {
@@ -195,11 +216,16 @@ bool counts_from_zero(const Record& row, std::size_t width) {
 
 }  // namespace
 
-Layout find_layout(std::string_view text, const std::string& source, std::optional<bool> has_header) {
+Layout find_layout(std::string_view text, const std::string& source, std::optional<bool> has_header,
+                   std::optional<char> delimiter) {
+  if (!delimiter && has_header != false) {
+    if (std::optional<Layout> layout = geoeas_layout(text, source)) return std::move(*layout);
+  }
   // Excel's own way to name the delimiter.
   const bool names_delimiter =
       text.starts_with("sep=") && text.size() > 5 && (text[5] == '\r' || text[5] == '\n');
-  Sample sample = names_delimiter ? take_sample(text, text[4], source) : best_sample(text, source);
+  if (names_delimiter) delimiter = text[4];
+  Sample sample = delimiter ? take_sample(text, *delimiter, source) : best_sample(text, source);
   if (sample.problem) std::rethrow_exception(sample.problem);
   if (names_delimiter && !sample.rows.empty()) sample.rows.erase(sample.rows.begin());
   if (sample.rows.empty()) throw FileError(source + " is empty: it has no rows");
@@ -211,6 +237,16 @@ Layout find_layout(std::string_view text, const std::string& source, std::option
     return std::ranges::find_if(rows, test) - rows.begin();
   };
   const std::size_t data = first_that([&](const Record& row) { return judge.is_data(row); });
+
+  if (const Record* above = data == 1                         ? &rows[0]
+                            : data == 0 && sample.top_comment ? &*sample.top_comment
+                                                              : nullptr;
+      above != nullptr && data < rows.size() && has_header != false &&
+      (sample.delimiter == any_blanks || sample.delimiter == '\t') && !rows[data].follows_empty_row) {
+    layout.header = names_between_commas(*above, judge, source);
+    layout.first_line = rows[data].line;
+    if (layout.header) return layout;
+  }
 
   const Record* header = nullptr;
   std::size_t first = 0;

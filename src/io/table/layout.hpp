@@ -19,7 +19,12 @@ struct Layout {
   std::vector<std::string> warnings{};
 };
 
-// `has_header`, if given, overrides the judgement. Throws FileError if there is no table or no one reading.
-Layout find_layout(std::string_view text, const std::string& source, std::optional<bool> has_header);
+// `has_header` and `delimiter`, if given, override the judgement. Throws FileError if there is no table or no
+// one reading.
+Layout find_layout(std::string_view text, const std::string& source, std::optional<bool> has_header,
+                   std::optional<char> delimiter);
+
+// The GeoEAS form, which GSLIB also uses: a title, the number of columns, a line for each name, and numbers.
+std::optional<Layout> geoeas_layout(std::string_view text, const std::string& source);
 
 }  // namespace krig::detail

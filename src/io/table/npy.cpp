@@ -10,7 +10,6 @@
 
 #include "io/table/limits.hpp"
 #include "krig/errors.hpp"
-#include "table/number_text.hpp"
 #include "table/text.hpp"
 
 namespace krig::detail {
@@ -64,7 +63,7 @@ std::vector<std::size_t> npy_shape(std::string_view header) {
 
 }  // namespace
 
-std::string npy_as_text(std::string_view bytes, const std::string& source) {
+Matrix read_npy(std::string_view bytes, const std::string& source) {
   const auto truncated = [&] { return FileError(source + " is a truncated .npy file"); };
   if (bytes.size() < 12) throw truncated();
   const std::size_t start = bytes[6] == 1 ? 10 : 12;
@@ -96,15 +95,10 @@ std::string npy_as_text(std::string_view bytes, const std::string& source) {
   if (rows > data.size() / size / columns) throw truncated();
 
   const bool by_columns = npy_entry(header, "fortran_order").starts_with("True");
-  std::string text;
-  for (std::size_t i = 0; i < rows && text.size() <= max_table_bytes; ++i) {
-    for (std::size_t j = 0; j < columns; ++j) {
-      text += number_text(
-          npy_element(data.substr(size * (by_columns ? j * rows + i : i * columns + j), size), type));
-      text += j + 1 < columns ? '\t' : '\n';
-    }
-  }
-  return text;
+  return Matrix::NullaryExpr(
+      static_cast<Index>(rows), static_cast<Index>(columns), [&](std::size_t i, std::size_t j) {
+        return npy_element(data.substr(size * (by_columns ? j * rows + i : i * columns + j), size), type);
+      });
 }
 
 }  // namespace krig::detail

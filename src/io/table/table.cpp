@@ -1,87 +1,36 @@
 #include "io/table/table.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <memory>
 
-#include "io/files.hpp"
 #include "io/table/csv_writer.hpp"
+#include "io/table/decoding.hpp"
 #include "io/table/layout.hpp"
 #include "io/table/limits.hpp"
 #include "io/table/npy.hpp"
-#include "krig/errors.hpp"
+#include "io/table/source.hpp"
+#include "io/table/workbook.hpp"
 #include "table/encoding.hpp"
-#include "table/number_text.hpp"
-#include "table/text.hpp"
 
 namespace krig::detail {
 namespace {
 
-FileError too_large(const std::string& source) {
-  return FileError(source + " is larger than the limit of 4 GiB of text");
-}
-
-void refuse_other_formats(std::string_view bytes, const std::string& source) {
-  using namespace std::string_view_literals;
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> formats{{
-      {"PK\3\4", "a zip archive, such as .xlsx or .npz; save the table as CSV or .npy"},
-      {"\xD0\xCF\x11\xE0", "an Excel workbook; save the table as CSV"},
-      {"PAR1\x15", "a Parquet file; save the table as CSV"},
-      {"\x89HDF", "an HDF5 file; save the table as CSV or .npy"},
-      {"\xFD\x37zXZ", "compressed with xz; unpack it, or use gzip"},
-      {"BZh91AY", "compressed with bzip2; unpack it, or use gzip"},
-      {"\x28\xB5\x2F\xFD", "compressed with zstd; unpack it, or use gzip"},
-      {"\x89KRIG", "a krig model, not a table"},
-      {"{\"", "JSON; save the table as CSV"},
-      {"[{", "JSON; save the table as CSV"},
-  }};
-  for (const auto& [start, what] : formats) {
-    if (bytes.starts_with(start)) throw FileError(fmt::format("{} is {}", source, what));
-  }
-}
-
-// Stops at the limits, so that an endless stream or a gzip bomb is refused early.
-std::string read_unpacked(const std::filesystem::path& path, const std::string& source) {
-  const int descriptor = path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw file_error("read", path, errno);
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzdopen(descriptor, "rb"), gzclose);
-  if (!file) throw file_error("read", path, ENOMEM);
-
-  std::string bytes;
-  std::string block(1 << 20, '\0');
-  std::size_t since_line_break = 0;
-  int count = 0;
-  while ((count = gzread(file.get(), block.data(), block.size())) > 0) {
-    const std::string_view fresh(block.data(), count);
-    if (bytes.size() + fresh.size() > max_table_bytes) throw too_large(source);
-    bytes += fresh;
-    refuse_other_formats(bytes, source);
-    since_line_break = fresh.find_first_of("\r\n") == std::string_view::npos ? since_line_break + count : 0;
-    if (since_line_break > max_line_bytes && !is_npy(bytes)) {
-      throw FileError(
-          fmt::format("{} has a line longer than the limit of {} MiB", source, max_line_bytes >> 20));
-    }
-  }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) throw file_error("read", path, errno);
-  if (status != Z_OK)
-    throw FileError(source + " is a " + (status == Z_BUF_ERROR ? "truncated" : "damaged") + " gzip file");
-  return bytes;
-}
-
-// A row whose first cell starts with #, such as a sample's number or a colour, reads as a comment.
+// A row whose first cell starts with #, % or //, such as a sample's number or "% fat", reads as a comment.
 bool may_be_data(const Record& comment, std::size_t width) {
-  return width > 1 && comment.used_width() == width && comment.text.starts_with('#') &&
-         !comment.text.starts_with("# ") &&
+  return width > 1 && comment.used_width() == width &&
          std::any_of(comment.fields.begin() + 1, comment.fields.end(),
                      [](std::string_view field) { return read_number(field).is_number(); });
+}
+
+// Words after a row's last number, such as "Provisional".
+bool ends_in_remark(const Record& row, std::size_t width) {
+  const auto is_numeric = [](std::string_view field) { return read_number(without_flag(field)).is_number(); };
+  return width > 1 && row.used_width() > width &&
+         (is_numeric(row.fields[width - 1]) || is_missing(row.fields[width - 1])) &&
+         !is_missing(row.fields[width]) &&
+         std::none_of(row.fields.begin() + static_cast<std::ptrdiff_t>(width), row.fields.end(), is_numeric);
 }
 
 }  // namespace
@@ -91,31 +40,44 @@ Table Table::read(const std::filesystem::path& path, const TableOptions& options
   return parse(read_unpacked(path, source), source, options);
 }
 
-Table Table::parse(std::string bytes, std::string source, TableOptions options) {
+Table Table::parse(std::string bytes, std::string source, const TableOptions& options) {
   refuse_other_formats(bytes, source);
   Table table;
-  if (is_npy(bytes)) {
-    table.text_ = npy_as_text(bytes, source);
-    options = {.has_header = false, .decimal_mark = DecimalMark::point};
-  } else {
-    table.text_ = decode_text(std::move(bytes));
-  }
-  if (table.text_.size() > max_table_bytes) throw too_large(source);
-  const std::string_view start = std::string_view(table.text_).substr(0, 4096);
-  if (std::ranges::count_if(start, [](char c) { return c > 0 && c < '\t'; }) > 8) {
-    throw FileError(source + " is a binary file, not a table");
-  }
   table.source_ = std::move(source);
   table.options_ = options;
-  table.split();
+  const bool is_workbook = is_zip(bytes);
+  if (!is_workbook && !options.sheet.empty())
+    throw FileError(table.source_ + " is no workbook, so it has no sheets");
+  if (is_npy(bytes)) {
+    table.take_array(read_npy(bytes, table.source_));
+    return table;
+  }
+  if (is_workbook) {
+    Sheet sheet = read_sheet(bytes, options.sheet, table.source_);
+    bytes = std::move(sheet.text);
+    table.source_ += " (sheet " + quote(sheet.name) + ")";
+    table.options_.encoding = "UTF-8";
+  }
+  table.text_ = decode_text(std::move(bytes), table.options_.encoding, table.source_, table.warnings_);
+  if (table.text_.size() > max_table_bytes) throw too_large(table.source_);
+  const std::string_view start = std::string_view(table.text_).substr(0, 4096);
+  if (std::ranges::count_if(start, [](char c) { return c > 0 && c < '\t'; }) > 8)
+    throw FileError(table.source_ + " is a binary file, not a table");
+  table.split(is_workbook ? std::optional('\t') : std::nullopt);
   table.drop_totals();
   return table;
 }
 
-void Table::split() {
-  Layout layout = find_layout(text_, source_, options_.has_header);
+void Table::take_array(Matrix numbers) {
+  numbers_ = std::move(numbers);
+  has_header_ = false;
+  for (Index j = 0; j < numbers_.cols(); ++j) names_.push_back(name_by_place(j));
+}
+
+void Table::split(std::optional<char> delimiter) {
+  const Layout layout = find_layout(text_, source_, options_.has_header, delimiter);
   delimiter_ = layout.delimiter;
-  warnings_ = std::move(layout.warnings);
+  warnings_.insert(warnings_.end(), layout.warnings.begin(), layout.warnings.end());
   has_header_ = layout.header.has_value();
   header_is_comment_ = layout.header && layout.header->is_comment;
   for (std::size_t j = 0; j < layout.width; ++j) {
@@ -126,6 +88,7 @@ void Table::split() {
 
   RecordReader reader(text_, delimiter_, source_);
   std::vector<std::size_t> doubtful_lines;
+  std::vector<std::size_t> remarked_lines;
   for (Record record; reader.next(record);) {
     if (record.is_comment && record.line > (layout.header ? layout.header->line : 0) &&
         may_be_data(record, columns())) {
@@ -134,7 +97,9 @@ void Table::split() {
     if (record.line < layout.first_line || record.is_comment) continue;
     // Files joined end to end repeat the header.
     if (layout.header && layout.width > 1 && record.text == layout.header->text) continue;
-    if (record.fields.size() < columns() || record.used_width() > columns()) {
+    if (ends_in_remark(record, columns())) {
+      remarked_lines.push_back(record.line);
+    } else if (record.fields.size() < columns() || record.used_width() > columns()) {
       const std::size_t count = record.fields.size() < columns() ? record.fields.size() : record.used_width();
       throw FileError(fmt::format("{}, row {} (line {}): {} has {} field{}, but the table has {} column{}",
                                   source_, rows() + 1, record.line, quote(record.text), count,
@@ -150,8 +115,12 @@ void Table::split() {
   if (!doubtful_lines.empty()) {
     warnings_.push_back(
         fmt::format("{}: left out {} comment line(s) shaped like data, from line {}; quote a first cell that "
-                    "starts with #",
+                    "starts with #, % or //",
                     source_, doubtful_lines.size(), doubtful_lines.front()));
+  }
+  if (!remarked_lines.empty()) {
+    warnings_.push_back(fmt::format("{}: ignored a remark after the last column on {} line(s), from line {}",
+                                    source_, remarked_lines.size(), remarked_lines.front()));
   }
 }
 
@@ -176,10 +145,11 @@ void Table::drop_totals() {
 }
 
 std::string Table::text(std::size_t row, std::size_t column) const {
-  return unescape_field(cell(row, column));
+  return is_array() ? number_text(value(row, column)) : unescape_field(cell(row, column));
 }
 
 std::string Table::place(std::size_t row, std::size_t column) const {
+  if (is_array()) return fmt::format("{}, row {}, column {}", source_, row + 1, column + 1);
   return fmt::format("{}, row {} (line {}), column {}", source_, row + 1, lines_[row],
                      has_header_ ? quote(names_[column]) : std::to_string(column + 1));
 }
@@ -189,7 +159,8 @@ Remedies Table::remedies() const {
       .missing_value = "fill it in, or use --drop-missing",
       .text_input = "pick the input columns with --inputs, or read this one as categories with --categorical",
       .decimal_mark = "give --decimal-mark point or comma",
-      .date_order = "give --date-order dmy or mdy"};
+      .date_order = "give --date-order dmy or mdy",
+      .missing_code = "give --missing {} --drop-missing"};
 }
 
 }  // namespace krig::detail

@@ -189,7 +189,7 @@ class CgMethod final : public InferenceMethod {
     const CostModel cost = CostModel::for_planning(problem.backend(), work);
     if (!cost.has_room_for_factor(work)) return "a Cholesky factor would not fit in the free memory";
     if (!cost.is_cg_quicker(work) ||
-        problem.noise.minCoeff() <= kLeastNoiseShare * mean_prior_variance(problem))
+        problem.least_scaled_noise() <= kLeastNoiseShare * mean_prior_variance(problem))
       return "";
     return "Cholesky is estimated to be slower, and there is enough noise for the iteration to be short";
   }

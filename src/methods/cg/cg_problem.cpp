@@ -50,7 +50,7 @@ CgProblem::CgProblem(const Problem& problem, double jitter)
                                                   : DeviceMatrix()),
       features_(problem.real() == Real::f32 ? widened_ : problem.features),
       system_(problem.kernel(), features_, problem.real() == Real::f32 ? problem.features : narrowed_,
-              problem.noise.array() + jitter, problem.options.iterative, problem.options.seed) {}
+              problem.noise_with(jitter), problem.options.iterative, problem.options.seed) {}
 
 DeviceMatrix CgProblem::embed(const MatrixRef& x) const { return wide_features(problem_, x); }
 
@@ -144,7 +144,7 @@ double mean_prior_variance(const Problem& problem) {
 double cg_jitter(const Problem& problem) {
   const double prior = mean_prior_variance(problem);
   const double share = jitter_ladder(Real::f64)[0];
-  const double least = problem.noise.minCoeff();
+  const double least = problem.least_scaled_noise();
   if (least < std::numeric_limits<double>::min()) return share * (prior > 0 ? prior : 1);
   // Topping up keeps a fit's objective continuous.
   return std::max(0.01 * share * prior - least, 0.0);

@@ -114,7 +114,7 @@ CgSolution solve_targets(const CgProblem& cg, const CgSolution* earlier, Summary
     solution.evidence = cg.log_evidence(result, goal.scale, solution.trend.log_evidence_share);
   if (result.converged()) return solution;
   // Where rounding alone hides the rest of the error, the answer is as good as Cholesky's.
-  const double least_noise = cg.problem().noise.minCoeff() + summary.jitter;
+  const double least_noise = cg.problem().noise_with(summary.jitter).minCoeff();
   const bool is_exact = !result.hit_limit && goal.scale * std::sqrt(state.error * least_noise) <=
                                                  rounding_residual(cg, solution.alpha);
   const std::string what = result.columns[0].excess > 1 ? "the mean" : "the log likelihood";

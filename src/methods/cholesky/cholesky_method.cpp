@@ -27,11 +27,15 @@ class CholeskyMethod final : public InferenceMethod {
     Backend& backend = problem.backend();
     const Size n = problem.rows();
     DeviceMatrix lower(backend, problem.real(), n, n);
-    const DeviceMatrix noise = uploaded(backend, problem.real(), view_of(problem.noise));
-    const KernelOperator covariance(problem.kernel(), problem.features, noise);
-    const Factorisation report = factorise(
-        backend, lower, [&](const View& a) { covariance.fill_lower(a); }, "the covariance matrix",
-        summary.jitter);
+    const DeviceMatrix noise(backend, problem.real(), n);
+    double least_noise = 0;
+    const auto fill = [&](double jitter) {
+      const Vector jittered = problem.noise_with(jitter);
+      least_noise = jittered.minCoeff();
+      backend.upload(view_of(jittered), noise);
+      KernelOperator(problem.kernel(), problem.features, noise).fill_lower(lower);
+    };
+    const Factorisation report = factorise(backend, lower, fill, "the covariance matrix", summary.jitter);
     summary.jitter = report.jitter;
     warn_of_jitter(summary);
     warn_of_conditioning(
@@ -40,8 +44,7 @@ class CholeskyMethod final : public InferenceMethod {
 
     DeviceMatrix whitened = uploaded_targets(problem.model, problem.x, problem.residual);
     backend.solve_triangular(lower, whitened);
-    auto factor = std::make_unique<CholeskyFactor>(backend, std::move(lower), report,
-                                                   problem.noise.minCoeff() + report.jitter);
+    auto factor = std::make_unique<CholeskyFactor>(backend, std::move(lower), report, least_noise);
     return std::make_shared<CholeskyPosterior>(problem, std::move(factor), std::move(whitened));
   }
 

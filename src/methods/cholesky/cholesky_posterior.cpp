@@ -37,7 +37,7 @@ LatentPtr CholeskyPosterior::extended(const Problem& larger, Summary& summary) c
   DeviceMatrix whitened(backend(), whitened_.real, n + q, whitened_.cols);
   copy(backend(), whitened_, whitened.row_range(0, n));
   const std::optional<BorderedRows> rows = border_rows(
-      larger.kernel(), *factor, larger.features, whitened, larger.noise.tail(q).array() + summary.jitter,
+      larger.kernel(), *factor, larger.features, whitened, larger.noise_with(summary.jitter).tail(q),
       uploaded_targets(larger.model, larger.x.bottomRows(q), larger.residual.tail(q)));
   if (!rows) return nullptr;
   rows->accept_into(*factor);

@@ -18,7 +18,7 @@ class DenseEvidence : public EvidenceFunction {
  protected:
   // Leaves W in the step, and sets whitened_ = [z, Q] and solved_ = [α, U].
   bool solve(double jitter) {
-    step_.factorise(problem_.noise, jitter);
+    jitter > 0 ? step_.factorise(problem_.noise_with(jitter)) : step_.factorise(problem_.noise);
     step_.invert();
     whitened_ = step_.times(uploaded_targets(problem_.model, problem_.x, problem_.residual));
     if (whitened_.cols > 1) {

@@ -24,11 +24,10 @@ DenseStep::DenseStep(const Problem& problem)
       sums_(backend_, Real::f64, problem.kernel().lowered().sum_count(), lanes_for(problem, matrix_)),
       host_sums_(sums_.rows, sums_.cols) {}
 
-void DenseStep::factorise(const MatrixRef& noise, double jitter) {
+void DenseStep::factorise(const MatrixRef& noise) {
   set(backend_, sums_, 0);
   KernelOperator(problem_.kernel(), problem_.features, uploaded(backend_, matrix_.real, view_of(noise)))
       .fill_lower(matrix_);
-  if (jitter > 0) add_to_diagonal(backend_, jitter, matrix_);
   queue_cholesky(backend_, matrix_, report_);
 }
 

@@ -11,7 +11,7 @@ class DenseStep {
   explicit DenseStep(const Problem& problem);
 
   // matrix() ← chol(K + diag(noise) + jitter I).
-  void factorise(const MatrixRef& noise, double jitter);
+  void factorise(const MatrixRef& noise);
   // matrix() ← W = L⁻¹.
   void invert() { backend_.invert_triangular(matrix_); }
   const View& matrix() const { return matrix_; }

@@ -133,8 +133,9 @@ std::vector<ColumnBlock> crossed_blocks(std::vector<ColumnBlock> blocks, const M
 int axis_of_noise(const Problem& problem, const std::vector<ColumnBlock>& blocks) {
   const ObservationModel& observations = problem.model.observations;
   const Vector& noise = problem.noise;
-  const bool by_row = observations.is_per_row();
-  if (by_row ? noise.minCoeff() == noise.maxCoeff() : observations.noise_count() == 1) return -1;
+  const bool by_row = observations.is_per_row() && noise.minCoeff() < noise.maxCoeff();
+  // Otherwise it may differ between outputs, if only by their jitter.
+  if (!by_row && problem.model.layout().groups() == 1) return -1;
   const auto sets_noise = [&](const ColumnBlock& block) {
     if (!by_row) return std::ranges::count(block.columns, problem.model.layout().index_column()) > 0;
     for (Index row = 0; row < noise.size(); ++row) {

@@ -17,12 +17,16 @@ GridSystem::GridSystem(const Problem& problem, const Grid& grid, double jitter)
       backend_(problem.backend()),
       reference_(line_features(0, problem.x, {&grid.reference, 1})),
       reference_variance_(downloaded(backend_, problem.kernel().matrix(reference_, reference_))(0, 0)) {
-  SeparableNoise noise{problem.noise[0] + jitter, std::vector<Vector>(grid.axes.size())};
-  if (grid.noise_axis >= 0 && problem.noise.minCoeff() < problem.noise.maxCoeff()) {
-    if (!(problem.noise.minCoeff() + jitter > 0)) return;
-    noise.level = problem.noise.maxCoeff() + jitter;
-    noise.profiles[grid.noise_axis] =
-        (problem.noise(grid.axes[grid.noise_axis].rows).array() + jitter) / noise.level;
+  // Jitter can follow the outputs only if the noise follows no other axis.
+  const bool follows_outputs =
+      grid.noise_axis >= 0 &&
+      std::ranges::count(grid.axes[grid.noise_axis].columns, problem.model.layout().index_column()) > 0;
+  const Vector by_row = follows_outputs ? problem.noise_with(jitter) : Vector(problem.noise.array() + jitter);
+  SeparableNoise noise{by_row[0], std::vector<Vector>(grid.axes.size())};
+  if (grid.noise_axis >= 0 && by_row.minCoeff() < by_row.maxCoeff()) {
+    if (!(by_row.minCoeff() > 0)) return;
+    noise.level = by_row.maxCoeff();
+    noise.profiles[grid.noise_axis] = by_row(grid.axes[grid.noise_axis].rows) / noise.level;
   }
   std::vector<DeviceMatrix> factors;
   for (std::size_t axis = 0; axis < grid.axes.size(); ++axis) {

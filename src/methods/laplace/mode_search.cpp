@@ -61,7 +61,7 @@ bool ModeSearch::is_consistent() const {
 bool ModeSearch::refactorise() {
   noise.resize(f.size());
   for (Index i = 0; i < f.size(); ++i) noise(i) = 1 / family_.information(latent(i), row(i)) + jitter_;
-  step.factorise(noise, 0);
+  step.factorise(noise);
   factorisation = step.finish(nullptr);
   return !factorisation.failed();
 }

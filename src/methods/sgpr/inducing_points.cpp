@@ -2,7 +2,9 @@
 // over the data in the kernel's own geometry, follow its density, and never repeat.
 
 #include "methods/sgpr/inducing_points.hpp"
+
 #include <fmt/core.h>
+
 #include "backend/matrices.hpp"
 #include "backend/placement.hpp"
 #include "backend/select.hpp"

@@ -12,7 +12,7 @@
 namespace krig::detail {
 namespace {
 
-class SgprPosterior : public WhitenedPosterior {
+class SgprPosterior final : public WhitenedPosterior {
  public:
   SgprPosterior(const Problem& problem, SgprSystem system, Summary& summary)
       : WhitenedPosterior(problem.model),
@@ -23,6 +23,7 @@ class SgprPosterior : public WhitenedPosterior {
         alpha_(cloned(backend(), system_.z())) {
     backend().solve_triangular(system_.factor().t(), alpha_);
     warn_of_conditioning(system_.factorisation().conditioning(), Real::f64, summary);
+    if (problem.real() == Real::f32) warn_if_nugget_shows(problem, summary);
   }
 
   View support() const override { return system_.features(); }
@@ -43,10 +44,26 @@ class SgprPosterior : public WhitenedPosterior {
   double log_evidence() const override { return system_.bound(); }
 
   LatentPtr extended(const Problem& larger, Summary& summary) const override {
-    return std::make_shared<SgprPosterior>(larger, SgprSystem(larger, system_), summary);
+    return std::make_shared<SgprPosterior>(larger, SgprSystem(larger, system_.rows(), system_), summary);
+  }
+  LatentPtr with_rows(const Problem& added, Summary& summary) const override {
+    return std::make_shared<SgprPosterior>(added, SgprSystem(added, 0, system_), summary);
   }
 
  private:
+  // The larger nugget of float32 hides from the inducing points some of what they explain in float64.
+  void warn_if_nugget_shows(const Problem& problem, Summary& summary) const {
+    constexpr double kLargestShare = 0.1;
+    constexpr Index kMostRows = 256;
+    const std::string warning =
+        "float32 cannot resolve inducing points this close together, so variances are too large; use float64";
+    if (std::ranges::count(summary.warnings, warning) > 0) return;
+    const Matrix rows =
+        problem.x(Eigen::seq(0, problem.rows() - 1, ceil_div(problem.rows(), kMostRows)), Eigen::all);
+    const Vector variances = downloaded(backend(), probe(rows, ProbeUse::latent)->variances);
+    if (!(system_.variance_from_nugget(rows).array() <= kLargestShare * variances.array().abs()).all())
+      summary.warnings.push_back(warning);
+  }
   static SgprSystem checked(SgprSystem system) {
     if (system.failed()) throw_unfactorisable("the inducing points' covariance", system.factorisation());
     return system;
@@ -81,7 +98,8 @@ class SgprMethod final : public InferenceMethod {
     return {.method = Method::sgpr,
             .solver = Solver::cholesky,
             .fits_all_rows = true,
-            .has_own_parameters = true};
+            .has_own_parameters = true,
+            .summarises_rows = true};
   }
   bool is_asked_by(const GP& gp) const override { return gp.inducing_count() > 0; }
   Size support_size(const GP& gp, Size /*rows*/) const override { return gp.inducing_count(); }

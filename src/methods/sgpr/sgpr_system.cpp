@@ -66,7 +66,7 @@ SgprSystem::SgprSystem(const Problem& problem, double jitter, const ProgressCall
       gram_(filled(backend_, Real::f64, features_.rows, features_.rows, 0)),
       projected_(filled(backend_, Real::f64, features_.rows, 1, 0)) {
   check_sgpr_noise(problem);
-  while (!factorise_inducing()) {
+  while ((factorisation_ = factorise_inducing(nugget_, factor_)).failed()) {
     if (100 * nugget_ > kLargestNugget) return;
     nugget_ *= 100;
   }
@@ -74,7 +74,7 @@ SgprSystem::SgprSystem(const Problem& problem, double jitter, const ProgressCall
   solve();
 }
 
-SgprSystem::SgprSystem(const Problem& problem, const SgprSystem& smaller)
+SgprSystem::SgprSystem(const Problem& problem, Size first_row, const SgprSystem& smaller)
     : problem_(problem),
       kernel_(problem.kernel()),
       backend_(problem.backend()),
@@ -84,26 +84,40 @@ SgprSystem::SgprSystem(const Problem& problem, const SgprSystem& smaller)
       factor_(cloned(backend_, smaller.factor_)),
       gram_(cloned(backend_, smaller.gram_)),
       projected_(cloned(backend_, smaller.projected_)),
+      rows_(smaller.rows_),
       row_terms_(smaller.row_terms_) {
   check_sgpr_noise(problem);
-  add_rows(smaller.problem_.rows(), {});
+  add_rows(first_row, {});
   solve();
 }
 
 bool SgprSystem::has_raised_nugget() const { return nugget_ > usual_nugget(problem_.real()); }
 
-bool SgprSystem::factorise_inducing() {
+Factorisation SgprSystem::factorise_inducing(double nugget, const View& factor) const {
   const Converted features(backend_, Real::f64, features_);
   const DeviceMatrix nuggets(backend_, Real::f64, features.rows);
   kernel_.diagonal(features, nuggets);
   // A point without variance has a row of zeros, and any pivot serves it.
   Vector host = downloaded(backend_, nuggets);
-  for (double& entry : host) entry = entry == 0 ? 1 : nugget_ * entry;
+  for (double& entry : host) entry = entry == 0 ? 1 : nugget * entry;
   backend_.upload(view_of(host), nuggets);
-  KernelOperator(kernel_, features, nuggets).fill_lower(factor_);
-  factorisation_ = try_cholesky(backend_, factor_);
-  factorisation_.jitter = host.mean();
-  return !failed();
+  KernelOperator(kernel_, features, nuggets).fill_lower(factor);
+  return {try_cholesky(backend_, factor).report, host.mean()};
+}
+
+Vector SgprSystem::variance_from_nugget(const MatrixRef& x) const {
+  const DeviceMatrix finer(backend_, Real::f64, factor_.rows, factor_.rows);
+  if (factorise_inducing(usual_nugget(Real::f64), finer).failed())
+    return Vector::Constant(x.rows(), HUGE_VAL);
+  const DeviceMatrix cross =
+      kernel_.matrix(Converted(backend_, Real::f64, features_), kernel_.embed(view_of(x), Real::f64));
+  const DeviceMatrix difference = filled(backend_, Real::f64, x.rows(), 1, 0);
+  for (const auto& [factor, sign] : {std::pair<View, double>{finer, 1}, {factor_, -1}}) {
+    const DeviceMatrix whitened = cloned(backend_, cross);
+    backend_.solve_triangular(factor, whitened);
+    backend_.column_dots(sign, whitened, whitened, 1, difference);
+  }
+  return downloaded(backend_, difference);
 }
 
 template <class F>
@@ -114,7 +128,9 @@ void SgprSystem::for_each_chunk(Size first_row, F&& use) const {
   const Converted factor(backend_, real, factor_);
   for (Size first = first_row; first < problem_.rows(); first += width) {
     const Size count = std::min(width, problem_.rows() - first);
-    const Vector scales = (problem_.noise.segment(first, count).array() + jitter_).rsqrt();
+    Vector scales = problem_.noise.segment(first, count);
+    problem_.model.add_jitter(problem_.x.middleRows(first, count), jitter_, scales);
+    scales = scales.array().rsqrt();
     Chunk chunk{first, count, problem_.features.row_range(first, count), scales,
                 scales.cwiseProduct(problem_.residual.segment(first, count))};
     chunk.device_scales = uploaded(backend_, Real::f64, view_of(scales));
@@ -129,6 +145,7 @@ void SgprSystem::for_each_chunk(Size first_row, F&& use) const {
 }
 
 void SgprSystem::add_rows(Size first_row, const ProgressCallback& progress) {
+  rows_ += problem_.rows() - first_row;
   for_each_chunk(first_row, [&](const Chunk& chunk) {
     add_gram(backend_, chunk.v, gram_);
     add(backend_, 1, product(backend_, chunk.v, uploaded(backend_, chunk.v.real, view_of(chunk.targets))),
@@ -158,8 +175,8 @@ void SgprSystem::solve() {
   if (failed()) return;
   backend_.solve_triangular(inner_inverse_root_.t(), z_);
   backend_.invert_triangular(inner_inverse_root_);
-  bound_ = gaussian_log_evidence(row_terms_ - whitened.squaredNorm(), factorisation_.log_determinant(),
-                                 problem_.rows());
+  bound_ =
+      gaussian_log_evidence(row_terms_ - whitened.squaredNorm(), factorisation_.log_determinant(), rows_);
 }
 
 DeviceMatrix SgprSystem::inner_inverse() const {

@@ -13,20 +13,23 @@ class SgprSystem {
  public:
   // Both wait, and throw InvalidArgument unless every row has noise. Nothing else counts if failed().
   SgprSystem(const Problem& problem, double jitter, const ProgressCallback& progress = {});
-  // For a problem whose first rows are those of `smaller`, in O(qr² + r³) for q more.
-  SgprSystem(const Problem& problem, const SgprSystem& smaller);
+  // `smaller` with the problem's q rows from `first_row` on, in O(qr² + r³). It has no gradient().
+  SgprSystem(const Problem& problem, Size first_row, const SgprSystem& smaller);
 
   bool failed() const { return factorisation_.failed(); }
   const Factorisation& factorisation() const { return factorisation_; }
   // The share of its own diagonal that was added to K(Z, Z), and whether that is more than usual.
   double nugget() const { return nugget_; }
   bool has_raised_nugget() const;
+  // How much less of the prior variance at x the inducing points explain than with float64's usual nugget.
+  Vector variance_from_nugget(const MatrixRef& x) const;
 
   const View& features() const { return features_; }
   const View& factor() const { return factor_; }
   const View& z() const { return z_; }
   // B⁻¹.
   DeviceMatrix inner_inverse() const;
+  Size rows() const { return rows_; }
   double bound() const { return bound_; }
   void gradient(Evidence& out) const;
 
@@ -34,7 +37,7 @@ class SgprSystem {
   struct Chunk;
   template <class F>
   void for_each_chunk(Size first_row, F&& use) const;
-  bool factorise_inducing();
+  Factorisation factorise_inducing(double nugget, const View& factor) const;
   void add_rows(Size first_row, const ProgressCallback& progress);
   void solve();
   void add_inducing_gradient(const View& explained, const View& sums, const View& by_features) const;
@@ -45,10 +48,11 @@ class SgprSystem {
   double jitter_;
   double nugget_;
   Factorisation factorisation_;
-  DeviceMatrix features_;            // Of Z, in the problem's precision
-  DeviceMatrix factor_;              // L
-  DeviceMatrix gram_;                // The lower triangle of V Vᵀ
-  DeviceMatrix projected_;           // V t
+  DeviceMatrix features_;   // Of Z, in the problem's precision
+  DeviceMatrix factor_;     // L
+  DeviceMatrix gram_;       // The lower triangle of V Vᵀ
+  DeviceMatrix projected_;  // V t
+  Size rows_ = 0;
   double row_terms_ = 0;             // log |D| + tᵀt + Σ k(x_i, x_i) / D_i − tr V Vᵀ
   DeviceMatrix inner_inverse_root_;  // chol(B)⁻¹
   DeviceMatrix z_;

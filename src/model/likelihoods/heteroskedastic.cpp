@@ -4,6 +4,20 @@
 namespace krig::detail {
 namespace {
 
+// The range that the bumps cover. If a few far rows would leave the rest under half of them, it is that of
+// the rows within Tukey's outer fences; the far ones then take the noise of the nearest end.
+Bounds bump_range(Vector values) {
+  std::sort(values.begin(), values.end());
+  const Index last = values.size() - 1;
+  const double first_quartile = values(last / 4);
+  const double third_quartile = values(last - last / 4);
+  const double reach = 3 * (third_quartile - first_quartile);
+  const Bounds fenced{*std::lower_bound(values.begin(), values.end(), first_quartile - reach),
+                      *(std::upper_bound(values.begin(), values.end(), third_quartile + reach) - 1)};
+  const bool has_far_rows = reach > 0 && 2 * (fenced.upper - fenced.lower) < values(last) - values(0);
+  return has_far_rows ? fenced : Bounds{values(0), values(last)};
+}
+
 // Gaussian noise that varies with the inputs. Its own parameters are the weights of the noise shape.
 class HeteroskedasticFamily final : public GaussianFamily {
  public:
@@ -34,8 +48,13 @@ class HeteroskedasticFamily final : public GaussianFamily {
   Likelihood first_guess(const Likelihood& given, const LikelihoodGuess& guess) const override {
     NoiseShape shape = given.noise_shape();
     if (shape.weights.size() == 0) {
-      shape = {guess.x.colwise().minCoeff(), guess.x.colwise().maxCoeff(),
-               Matrix::Zero(kNoiseBumps, guess.x.cols())};
+      const Index columns = guess.x.cols();
+      shape = {Vector(columns), Vector(columns), Matrix::Zero(kNoiseBumps, columns)};
+      for (Index column = 0; column < columns; ++column) {
+        const Bounds range = bump_range(guess.x.col(column));
+        shape.lower(column) = range.lower;
+        shape.upper(column) = range.upper;
+      }
       if (guess.index_column >= 0) shape.upper(guess.index_column) = shape.lower(guess.index_column);
     }
     if (guess.replaces_given) shape.weights.setZero();

@@ -70,11 +70,13 @@ std::vector<Axis> ObservationModel::axes(const AxisScales& scales) const {
   std::vector<Axis> result;
   for (Size k = 0; k < noise_count(); ++k) {
     const double variance = is_shared ? variances.mean() : variances(k);
-    result.push_back({.scale = variance,
-                      .box = log_box(least * (is_shared ? variances.minCoeff() / variance : 1),
-                                     10 * scales.data.signal.maxCoeff() / variance),
-                      .prior_centre = std::log(0.01),
-                      .prior_deviation = 3});
+    const double signal = is_shared ? scales.data.signal.maxCoeff() : scales.data.signal(k);
+    result.push_back(
+        {.scale = variance,
+         .box = log_box(least * (is_shared ? variances.minCoeff() / variance : 1), 10 * signal / variance),
+         .prior_centre = std::log(0.01),
+         .prior_deviation = 3,
+         .at_lower = "the targets seem to have no noise; if so, fix it at 0"});
   }
   result.resize(size(), family_->own_axis(layout_.columns()));
   return result;
@@ -85,6 +87,18 @@ Likelihood ObservationModel::likelihood() const {
   const auto first_own = values_.begin() + noise_count();
   return family_->with_values(given_, with_numbers(given_.noise(), {values_.begin(), first_own}),
                               with_numbers(family_->own_value(given_), {first_own, values_.end()}));
+}
+
+void ObservationModel::average_row_noise(const MatrixRef& x) {
+  if (!needs_row_noise() || layout_.groups() == 1 || x.rows() != given_.row_noise().size()) return;
+  Vector sums = Vector::Zero(layout_.groups());
+  Vector counts = sums;
+  for (Index row = 0; row < x.rows(); ++row) {
+    const int group = layout_.group_of(view_of(x), row);
+    sums(group) += given_.row_noise()(row);
+    ++counts(group);
+  }
+  group_averages_ = (counts.array() > 0).select(sums.cwiseQuotient(counts), values_.front());
 }
 
 RowParameters ObservationModel::row_parameters() const {
@@ -107,8 +121,11 @@ double ObservationModel::shape_at(const MatrixRef& x, Index row) const {
 }
 
 void ObservationModel::noise(const MatrixRef& x, Eigen::Ref<Vector> out) const {
-  for (Index i = 0; i < x.rows(); ++i)
-    out(i) = noise_count() == 0 ? 0 : values_[level_of(x, i)] * shape_at(x, i);
+  for (Index i = 0; i < x.rows(); ++i) {
+    out(i) = group_averages_.size() > 0 ? group_averages_(layout_.group_of(view_of(x), i))
+             : noise_count() == 0       ? 0
+                                        : values_[level_of(x, i)] * shape_at(x, i);
+  }
 }
 
 Vector ObservationModel::noise(const MatrixRef& x) const {

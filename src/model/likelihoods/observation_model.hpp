@@ -33,6 +33,9 @@ class ObservationModel final : public ParameterBlock {
   // With the current values.
   Likelihood likelihood() const;
 
+  // Where per-row noise has no default, new observations take the average of their own output's rows of x.
+  void average_row_noise(const MatrixRef& x);
+
   // Those of p(y | f), but for the row's noise.
   RowParameters row_parameters() const;
 
@@ -54,6 +57,7 @@ class ObservationModel final : public ParameterBlock {
   const LikelihoodFamily* family_;
   InputLayout layout_;
   std::vector<double> values_;
+  Vector group_averages_;  // Empty unless there are several groups to average
 };
 
 }  // namespace krig::detail

@@ -4,18 +4,14 @@
 #include <map>
 #include <mutex>
 
+#include "core/locks.hpp"
 #include "krig/errors.hpp"
 
 namespace krig {
 namespace {
 
-struct MeanRegistry {
-  std::mutex mutex;
-  std::map<std::string, MeanFunction> functions;
-};
-
-MeanRegistry& mean_registry() {
-  static auto* registry = new MeanRegistry;
+std::map<std::string, MeanFunction>& mean_registry() {
+  static auto* registry = new std::map<std::string, MeanFunction>;
   return *registry;
 }
 
@@ -35,15 +31,16 @@ Mean Mean::function(const std::string& name, MeanFunction function) {
   Mean mean(Kind::function);
   mean.name_ = name;
   mean.function_ = function;
-  const std::lock_guard lock(mean_registry().mutex);
-  mean_registry().functions[name] = std::move(function);
+  const std::lock_guard lock(detail::registry_mutex());
+  // The old one is destroyed after the lock is released, since that may run a user's code.
+  std::swap(mean_registry()[name], function);
   return mean;
 }
 
 Mean Mean::function(const std::string& name) {
-  const std::lock_guard lock(mean_registry().mutex);
-  const auto found = mean_registry().functions.find(name);
-  if (found == mean_registry().functions.end()) {
+  const std::lock_guard lock(detail::registry_mutex());
+  const auto found = mean_registry().find(name);
+  if (found == mean_registry().end()) {
     throw Unsupported("the mean function '" + name +
                       "' is not registered; call Mean::function(name, function) first");
   }

@@ -56,8 +56,12 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   Matrix noise(table.points(), table.sets());
   const DeviceMatrix reference(backend, real, noise.rows(), noise.cols());
   const auto upload = [&] {
-    noise = Matrix::Map(table.noise.data(), noise.rows(), noise.cols()).array() + parent.summary().jitter;
-    noise.rowwise() += jitter.transpose();
+    Eigen::Map<Vector> by_point(noise.data(), noise.size());
+    by_point = table.noise;
+    for (Index set = 0; set < table.sets(); ++set) {
+      model().add_jitter(table.x.middleRows(set * noise.rows(), noise.rows()),
+                         parent.summary().jitter + jitter(set), noise.col(set));
+    }
     backend.upload(view_of(noise), reference);
     backend.upload(view_of(centred), whitened);
   };
@@ -79,7 +83,10 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
       const Factorisation own = report_of(reports, set);
       if (!own.failed()) continue;
       if (!std::isfinite(own.trace())) throw_unfactorisable(kCandidateCovariance, own, set);
-      jitter(set) = share * own.trace() / static_cast<double>(table.points());
+      double factors = 0;
+      for (Index i = 0; i < table.points(); ++i)
+        factors += model().jitter_factor(table.x, set * table.points() + i);
+      jitter(set) = share * own.trace() / factors;
     }
     upload();
     return factorises();

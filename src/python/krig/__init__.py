@@ -132,6 +132,7 @@ from ._posterior import (
     to_bytes,
 )
 from ._priors import Prior
+from ._progress import ProgressScope
 
 __version__ = version()
 __all__ = [
@@ -193,6 +194,7 @@ __all__ = [
     "PredictionWithGradient",
     "Prior",
     "Progress",
+    "ProgressScope",
     "ProgressCallback",
     "SamplePaths",
     "Score",

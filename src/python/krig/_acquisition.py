@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import Array
 from ._columns import Columns, Table, model_frame, points, warned
-from ._errors import InvalidArgument
+from ._errors import InvalidArgument, warn
 from ._held import Immutable
 from ._options import Bounds, ProgressCallback
 from ._posterior import Posterior, points_for
@@ -215,7 +215,9 @@ def thompson_sampling(
 
 def suggest(acquisition: Acquisition, count: int = 1, options: SearchOptions | None = None) -> Suggestion:
     """The next `count` experiments, in the box and distinct. Ctrl-C stops it."""
-    return _core.suggest(acquisition, count, options or SearchOptions())
+    x, value, messages = _core.suggest(acquisition, count, options or SearchOptions())
+    warn(messages)
+    return Suggestion(x, value)
 
 
 class SamplePaths(Immutable):

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, as_matrix
 from ._errors import warn
-from ._frames import Frame, frame_of, named_columns
+from ._frames import Frame, FrameColumn, frame_of, holds_numbers, named_columns
 
 
 class _Frame(Protocol):
@@ -29,6 +30,8 @@ class Column:
     encoding: str = ""
     """Empty for numbers; "category" for a place in `levels`; "date:" and a pattern for days since 1970."""
     levels: Sequence[str] = ()
+    time_zone: str = ""
+    """For times written with a zone other than UTC, the first one's, such as "-05:00"."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,62 @@ class Columns:
     """The column of per-row noise, if any."""
     header: Sequence[str] = ()
     """All names of the training table, by which a later one without a header is read."""
+    decimal_mark: str = ""
+    """Either "point" or "comma", if the training table's text showed one."""
+    missing: Sequence[str] = ()
+    """Codes for a missing value, such as "-9999"."""
+    noise_is_deviation: bool = False
+    """Whether the noise column holds standard deviations."""
+    classes: Sequence[str] = ()
+    """The text of targets 0 and 1, if they were text."""
+
+
+class CodedRows(np.ndarray[Any, np.dtype[np.float64]]):
+    """An array that knows what its columns and codes mean, so that a model can match them to its own."""
+
+    coded_as: Sequence[Column] = ()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from it is plain."""
+        return array[()] if array.ndim == 0 else np.asarray(array)
+
+    @classmethod
+    def of(cls, rows: Array, columns: Columns) -> Array:
+        if not columns.inputs:
+            return rows
+        coded = rows.view(cls)
+        coded.coded_as = columns.inputs
+        return coded
+
+
+def _decoded(table: Any, columns: Columns, name: str) -> Frame | None:
+    """CodedRows as a table, if their names or codes differ from the model's."""
+    own = table.coded_as if isinstance(table, CodedRows) else ()
+    if not own or not columns.inputs or tuple(own) == tuple(columns.inputs):
+        return None
+    # Outputs that had no names are numbered as the model numbers them.
+    if not own[-1].levels or not columns.inputs[-1].levels:
+        own = (*own[:-1], columns.inputs[-1])
+    values = np.asarray(table).T
+    return Frame(
+        name,
+        [
+            FrameColumn(one.name, _cell_type(one), cells, one.levels)
+            for one, cells in zip(own, values, strict=True)
+        ],
+    )
+
+
+def _cell_type(column: Column) -> str:
+    if not column.encoding.startswith("date:"):
+        return column.encoding or "number"
+    return (
+        "duration"
+        if column.encoding.startswith("date:%H")
+        else "zoned_date"
+        if column.encoding.endswith("Z")
+        else "date"
+    )
 
 
 def as_points(array: Any, name: str) -> Array:
@@ -70,7 +129,10 @@ def model_frame(named: Mapping[str, Any], columns: Columns, name: str) -> Frame:
 def points(table: Any, columns: Columns, name: str) -> Array:
     """The table as a model with these columns takes it: by name if both have names."""
     named = named_columns(table, name)
-    if named is None:
+    if (decoded := _decoded(table, columns, name)) is not None:
+        matrix, messages = _core.table_points(decoded, columns)
+        warn(messages)
+    elif named is None:
         matrix = as_points(table, name)
         if any(column.levels for column in columns.inputs):
             warn(_core.table_code_warnings(matrix, columns, name))
@@ -85,19 +147,35 @@ def points(table: Any, columns: Columns, name: str) -> Array:
 def new_rows(table: Any, columns: Columns, name: str) -> tuple[Array, Columns]:
     """As points(), but new categories are added to the columns, with a warning."""
     named = named_columns(table, name)
-    if named is None or not columns.inputs:
+    frame = (
+        _decoded(table, columns, name)
+        if named is None or not columns.inputs
+        else model_frame(named, columns, name)
+    )
+    if frame is None:
         return points(table, columns, name), columns
-    matrix, inputs = warned(_core.table_new_rows(model_frame(named, columns, name), columns))
+    matrix, inputs = warned(_core.table_new_rows(frame, columns))
     return matrix, replace(columns, inputs=inputs)
 
 
-def observations(y: Any, name: str) -> Any:
-    """Targets as numbers. In a table they may be spelled as a file spells them, such as yes and no."""
+def read_targets(
+    y: Any, columns: Columns, name: str, *, may_be_classes: bool = False
+) -> tuple[Any, Sequence[str]]:
+    """Targets as numbers, and their classes. In a table they may be spelled as a file spells them."""
     named = named_columns(y, name)
+    if named is None and (may_be_classes or columns.classes) and np.ndim(y) == 1 and not holds_numbers(y):
+        named = {name: y}
     if named is None:
-        return y
+        return y, columns.classes
     frame = frame_of(named, name)
     # Dates as targets are plain days, since a model has no encoding for its targets.
     if any(column.type.endswith("date") for column in frame.columns):
-        return y
-    return _core.table_plain_numbers(frame)
+        return y, ()
+    (values, classes), messages = _core.table_targets(frame, columns, may_be_classes)
+    warn(messages)
+    return values, classes
+
+
+def observations(y: Any, columns: Columns, name: str) -> Any:
+    """Later targets of a model with these columns."""
+    return read_targets(y, columns, name)[0]

@@ -33,7 +33,10 @@ class Score:
 def score(posterior: Posterior, x_test: Table, y_test: ArrayLike, noise: ArrayLike | None = None) -> Score:
     """Against m observations, whose noise variances may be given."""
     return _core.score(
-        posterior, points_for(posterior, x_test, "x_test"), observations(y_test, "y_test"), noise
+        posterior,
+        points_for(posterior, x_test, "x_test"),
+        observations(y_test, posterior.columns, "y_test"),
+        noise,
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import Columns, Table, as_points, observations, points, warned
+from ._columns import Columns, Table, as_points, points, read_targets, warned
 from ._errors import warn
 from ._frames import frame_of, named_columns
 from ._held import Immutable
@@ -133,7 +133,7 @@ class GP(Immutable):
     def _read(self, x: Table, y: Table) -> tuple[GP, Array, Any, Columns]:
         """The model for these data, the data as it takes them, and their names."""
         named, names = named_columns(x, "x"), tuple(named_columns(y, "y") or ())
-        targets = observations(y, "y")
+        targets, classes = read_targets(y, Columns(), "y", may_be_classes=self.likelihood.kind == "bernoulli")
         if named is None:
             rows = as_points(x, "x")
             warn(_core.table_label_warnings(rows, self.kernel))
@@ -141,12 +141,12 @@ class GP(Immutable):
                 self._for_table(self.kernel, Columns()),
                 rows,
                 targets,
-                Columns((), names, self._noise_column),
+                Columns((), names, self._noise_column, classes=classes),
             )
 
         given = None if self.kernel == _default_kernel() else self.kernel
         rows, inputs = warned(_core.table_training_inputs(frame_of(named, "x"), given, len(names)))
-        columns = Columns(inputs, names, self._noise_column)
+        columns = Columns(inputs, names, self._noise_column, classes=classes)
         kernel, messages = _core.table_kernel(columns, given)
         warn(messages)
         if len(names) > 1:

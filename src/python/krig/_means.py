@@ -18,10 +18,6 @@ class _MeanFunction(NamedTuple):
     gradient: Callable[[Array], ArrayLike] | None
 
 
-# The functions that the library holds by name, for pickles.
-_registered: dict[str, _MeanFunction] = {}
-
-
 class Mean(Immutable):
     """The prior mean of the latent function, made by the static methods."""
 
@@ -65,10 +61,7 @@ class Mean(Immutable):
             return _core.mean_function(name, None)
         if not callable(value) or not (gradient is None or callable(gradient)):
             raise TypeError("a mean function's value and gradient must be callable")
-        function = _MeanFunction(value, gradient)
-        mean: Mean = _core.mean_function(name, function)
-        _registered[name] = function
-        return mean
+        return _core.mean_function(name, _MeanFunction(value, gradient))
 
     @property
     def kind(self) -> Literal["automatic", "zero", "constant", "linear", "quadratic", "function"]:
@@ -89,7 +82,7 @@ class Mean(Immutable):
         return {"constant": (self.value,), "function": (self.name,)}.get(self.kind, ())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        function = _registered.get(self.name, ()) if self.kind == "function" else ()
+        function = _core.mean_callables(self) if self.kind == "function" else ()
         return getattr(Mean, self.kind), (*self._arguments(), *function)
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """Streams of data."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -25,25 +26,35 @@ class OnlinePosterior(Held):
         self._native = _core.online(start, window)._native
         self._window = window
         self._columns = start.columns
-        self._lock = threading.RLock()
-        self._busy = False
+        self._turns = threading.RLock()
+        self._process = os.getpid()
+        self._busy: Callable[..., Any] | None = None
+
+    @property
+    def _lock(self) -> threading.RLock:
+        # A forked child has none of the other threads, so it must not wait for them.
+        if self._process != os.getpid():
+            if self._busy in (_core.online_add, _core.online_remove, _core.online_refit):
+                raise Unsupported("this process was forked while another thread changed the OnlinePosterior")
+            self._turns, self._process, self._busy = threading.RLock(), os.getpid(), None
+        return self._turns
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with self._lock:
-            if self._busy:
+            if self._busy is not None:
                 raise Unsupported("an OnlinePosterior cannot be used from its own callback")
             try:
-                self._busy = True
+                self._busy = function
                 return function(self, *arguments)
             finally:
-                self._busy = False
+                self._busy = None
 
     def add(self, x_new: Table, y_new: ArrayLike, noise_new: ArrayLike | None = None) -> None:
         """Appends q rows in O(n^2 q). Arguments as for `Posterior.update`."""
         with self._lock:
             rows, columns = new_rows(x_new, self._columns, "x_new")
             known = self.summary.warnings
-            self._call(_core.online_add, rows, observations(y_new, "y_new"), noise_new)
+            self._call(_core.online_add, rows, observations(y_new, columns, "y_new"), noise_new)
             self._columns = columns
             warn(self.summary.warnings, known)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from . import _core
 from ._arrays import Array
-from ._columns import Columns, Table, as_points, new_rows, points, warned
+from ._columns import CodedRows, Columns, Table, as_points, new_rows, points, warned
 from ._errors import InvalidArgument
 from ._frames import frame_of, named_columns
 
@@ -23,8 +23,9 @@ class StackedOutputs(NamedTuple):
 def stack_outputs(x: Table, y: Table, columns: Columns | None = None) -> StackedOutputs:
     """A row for each entry of y (n x outputs) that is not NaN, the output varying fastest.
 
-    For derivatives, y is the values and then the gradient, n x (1 + d). New rows for a model with names
-    need its `columns`, by which the inputs, their categories and the outputs are then matched.
+    For derivatives, y is the values and then the gradient, n x (1 + d). A model with names matches the
+    result's x to its own inputs, categories and outputs. A slice or a copy of x is a plain array of codes;
+    give the model's `columns` to make those the model's codes.
     """
     named_x, named_y = named_columns(x, "x"), named_columns(y, "y")
     if named_y is not None and columns is not None and columns.targets:
@@ -40,7 +41,8 @@ def stack_outputs(x: Table, y: Table, columns: Columns | None = None) -> Stacked
         columns = _core.table_with_index_column(Columns(inputs, tuple(named_y or ())))
     else:
         rows, columns = as_points(x, "x"), Columns()
-    return _core.stack_outputs(rows, values)._replace(columns=columns)
+    stacked: StackedOutputs = _core.stack_outputs(rows, values)
+    return StackedOutputs(CodedRows.of(stacked.x, columns), stacked.y, columns)
 
 
 def _without_index(columns: Columns) -> Columns:

@@ -81,7 +81,9 @@ class Posterior(Immutable):
 
     def log_predictive_density(self, x_test: Table, y_test: ArrayLike) -> Array:
         """For each row, the log density or log probability of observing y_test."""
-        return _core.log_predictive_density(self, self._points(x_test), observations(y_test, "y_test"))
+        return _core.log_predictive_density(
+            self, self._points(x_test), observations(y_test, self.columns, "y_test")
+        )
 
     def predict_joint(self, x_test: Table) -> Gaussian:
         """The joint distribution of the latent function."""
@@ -96,7 +98,7 @@ class Posterior(Immutable):
         return _core.predict_with_gradient(self, self._points(x_test))
 
     def training_covariance(self) -> CovarianceOperator:
-        """K + noise + jitter on the training rows, sharing this posterior's factorisation. For exact models."""
+        """K + noise + jitter on the training rows, sharing an exact posterior's factorisation."""
         return _core.training_covariance(self)
 
     def latent_covariance(self, x_test: Table) -> CovarianceOperator:
@@ -130,7 +132,7 @@ class Posterior(Immutable):
     def update(self, x_new: Table, y_new: ArrayLike, noise_new: ArrayLike | None = None) -> Posterior:
         """This posterior with q more rows, in O(n^2 q). `noise_new` holds their own noise variances."""
         rows, columns = new_rows(x_new, self.columns, "x_new")
-        updated: Posterior = _core.update(self, rows, observations(y_new, "y_new"), noise_new)
+        updated: Posterior = _core.update(self, rows, observations(y_new, columns, "y_new"), noise_new)
         warn(updated.summary.warnings, self.summary.warnings)
         return updated if columns == self.columns else updated.with_columns(columns)
 

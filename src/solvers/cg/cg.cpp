@@ -232,7 +232,7 @@ class CgSolve {
   }
 
   void report_progress(const Block& block, double excess) {
-    if (!request_.progress) return;
+    if (!is_watched(request_.progress)) return;
     const double distance = std::log(std::max(excess, 1.0));
     if (std::isfinite(distance)) farthest_ = std::max(farthest_, distance);
     if (farthest_ > 0) fraction_ = std::max(fraction_, 1 - distance / farthest_);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <optional>
+
 #include "backend/matrices.hpp"
 #include "core/checks.hpp"
 #include "core/random.hpp"

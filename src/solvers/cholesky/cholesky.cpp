@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+
 #include "backend/tuning.hpp"
+#include "core/progress.hpp"
 
 namespace krig::detail {
 
@@ -44,12 +46,12 @@ Factorisation try_cholesky(Backend& backend, const View& a) {
   return result;
 }
 
-Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
+Factorisation factorise(Backend& backend, const View& a, const std::function<void(double)>& fill,
                         const std::string& what, double least_jitter) {
   Factorisation result;
   const auto attempt = [&](double jitter) {
-    fill(a);
-    if (jitter > 0) add_to_diagonal(backend, jitter, a);
+    note_progress("factorising", 0, 1);
+    fill(jitter);
     result = {try_cholesky(backend, a).report, jitter};
     return !result.failed();
   };

@@ -47,9 +47,9 @@ void queue_cholesky(Backend& backend, const View& a, const View& report);
 // The same, and waits for the report.
 Factorisation try_cholesky(Backend& backend, const View& a);
 
-// a ← chol(A + jitter I) with the least jitter that works, from `least_jitter` up, where fill(a) writes
-// the lower triangle of A. It waits. `what` names the matrix in an error.
-Factorisation factorise(Backend& backend, const View& a, const std::function<void(const View&)>& fill,
+// a ← chol(A) with the least jitter that works, from `least_jitter` up, where fill(jitter) writes the lower
+// triangle of A, with that jitter, to a. It waits. `what` names the matrix in an error.
+Factorisation factorise(Backend& backend, const View& a, const std::function<void(double)>& fill,
                         const std::string& what, double least_jitter = 0);
 
 // Given w = L⁻¹, calls use(lane, first, panel) with columns [first, first + panel.cols) of (L Lᵀ)⁻¹ = wᵀw,

@@ -267,12 +267,21 @@ TEST(Tables, TheKernelTakesCategoriesAsLabelsAlone) {
 TEST(Tables, WarnOfRowsThatReadAsComments) {
   EXPECT_THAT(train("sample,x,y\n#7,1,2\nA,2,3\n#8,3,4\nB,4,5\n", {.inputs = {"x"}}).warnings,
               ElementsAre(HasSubstr("2 comment line(s) shaped like data, from line 2")));
-  EXPECT_TRUE(train("x,y\n1,2\n# run, 2\n#a remark\n2,3\n").warnings.empty());
+  EXPECT_THAT(
+      train("what,x,y\nmass,1,1\n% fat,2,2\n// b,3,3\n# 4,4,4\nash,5,5\n", {.inputs = {"x"}}).warnings,
+      ElementsAre(HasSubstr("3 comment line(s) shaped like data, from line 3")));
+  EXPECT_TRUE(train("x,y\n1,2\n# second run, by hand\n#a remark\n2,3\n").warnings.empty());
 }
 
-TEST(Tables, WarnWhereOnlyTheModelOrTheTableHasATimeZone) {
+TEST(Tables, RefuseLocalTimesWhereOnlyTheModelOrTheTableHasAZone) {
   const Columns zoned = train("t,y\n2024-03-01T10:00+02:00,1\n").columns;
-  EXPECT_THAT(match("t\n2024-03-01 10:00\n", zoned).warnings, ElementsAre(HasSubstr("has no time zone")));
+  EXPECT_THAT(refusal_of([&] { match("t\n2024-03-01 10:00\n", zoned); }),
+              HasSubstr("the model's times had +02:00"));
+  EXPECT_THAT(
+      refusal_of([&] { match("t\n2024-03-01T10:00-05:00\n", train("t,y\n2024-03-01 10:00,1\n").columns); }),
+      HasSubstr("the model's times had none"));
+  EXPECT_THAT(match("t\n2024-03-01 10:00\n", train("t,y\n2024-03-01T10:00Z,1\n").columns).warnings,
+              ElementsAre(HasSubstr("has no time zone")));
   EXPECT_TRUE(match("t\n2024-03-01T08:00Z\n", zoned).warnings.empty());
   EXPECT_THAT(match("t\n2024-03-01T08:00Z\n", train("t,y\n2024-03-01 10:00,1\n").columns).warnings,
               ElementsAre(HasSubstr("has a time zone")));

@@ -5,7 +5,9 @@
 #include <random>
 
 #include "io/table/csv_writer.hpp"
+#include "io/table/decoding.hpp"
 #include "io/table/table.hpp"
+#include "krig/errors.hpp"
 #include "table/date_text.hpp"
 #include "table/number_text.hpp"
 #include "table/text.hpp"
@@ -87,12 +89,28 @@ TEST(DateText, IsWrittenBackAsItWasRead) {
 
 TEST(Text, DecodesEachEncodingToTheSameUtf8) {
   using namespace std::string_literals;
+  std::vector<std::string> warnings;
+  const auto decoded = [&](const std::string& bytes, const std::string& encoding = "") {
+    warnings.clear();
+    return decode_text(bytes, encoding, "t.csv", warnings);
+  };
   for (const std::string& bytes :
-       {"é€,1"s, "\xEF\xBB\xBFé€,1"s, "e\u0301€,1"s, "\xE9\x80,1"s, "\xFF\xFE\xE9\0\xAC\x20,\0\x31\0"s,
-        "\xFE\xFF\0\xE9\x20\xAC\0,\0\x31"s, "\xE9\0\xAC\x20,\0\x31\0"s}) {
-    EXPECT_EQ(decode_text(bytes), "é€,1");
+       {"é€,1"s, "\xEF\xBB\xBFé€,1"s, "e\u0301€,1"s, "\xFF\xFE\xE9\0\xAC\x20,\0\x31\0"s,
+        "\xFE\xFF\0\xE9\x20\xAC\0,\0\x31"s, "\xFF\xFE\0\0\xE9\0\0\0\xAC\x20\0\0,\0\0\0\x31\0\0\0"s}) {
+    EXPECT_EQ(decoded(bytes), "é€,1");
+    EXPECT_TRUE(warnings.empty());
   }
-  EXPECT_EQ(decode_text("\xFF\xFE\x3D\xD8\x00\xDE"s), "😀");
+  for (const auto& [bytes, guess] :
+       {std::pair{"\xE9\x80,1"s, "Windows-1252"}, {"\xE9\0\xAC\x20,\0\x31\0"s, "UTF-16LE"}}) {
+    EXPECT_EQ(decoded(bytes), "é€,1");
+    EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr(guess)));
+  }
+  EXPECT_EQ(decoded("\xFF\xFE\x3D\xD8\x00\xDE"s), "😀");
+  EXPECT_EQ(decoded("\xE3\xEB\xF3\xE1\xE8\xED\xE0", "cp1251"), "глубина");
+  EXPECT_EQ(decoded("\x89\xB7\x93\x78", "shift_jis"), "温度");
+  EXPECT_EQ(decoded("\u110B\u1169\u11AB\u1103\u1169"), "온도");
+  EXPECT_THROW(decoded("\xE9,1", "utf-8"), FileError);
+  EXPECT_THROW(decoded("a,1", "no such"), FileError);
   EXPECT_EQ(loose_key(" Höhe_Über ＮＮ"), loose_key("HÖHE über nn"));
   EXPECT_EQ(quote("a\x1B[31m\nb"), "'a [31m b'");
 }

@@ -1,0 +1,28 @@
+#pragma once
+
+// The file that -o names.
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "io/files.hpp"
+
+namespace krig::cli {
+
+class OutputFile {
+ public:
+  // Throws FileError if it cannot be written, or would replace `input` or any table.
+  OutputFile(std::string path, const std::string& input);
+
+  // Waits until no other krig is writing it, and keeps them waiting. Call it before reading the old content.
+  void lock();
+  // `report` runs before the old file is replaced, so that a command that fails has changed nothing.
+  void write(const std::function<std::string()>& content, const std::function<void()>& report);
+
+ private:
+  std::string path_;
+  std::optional<detail::FileLock> lock_;
+};
+
+}  // namespace krig::cli

@@ -1,0 +1,81 @@
+#include "io/table/decoding.hpp"
+
+#include <fmt/format.h>
+#include <iconv.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <optional>
+
+#include "krig/errors.hpp"
+#include "table/text.hpp"
+
+namespace krig::detail {
+namespace {
+
+// Empty if the bytes are not valid in that encoding.
+std::optional<std::string> to_utf8(std::string& bytes, const std::string& encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1)
+    throw FileError(quote(encoding) + " is not a known encoding; iconv -l lists them");
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  std::string text;
+  std::array<char, 1 << 14> block{};
+  char* in = bytes.data();
+  for (std::size_t left = bytes.size(); left > 0;) {
+    char* out = block.data();
+    std::size_t room = block.size();
+    if (iconv(opened, &in, &left, &out, &room) == static_cast<std::size_t>(-1) && errno != E2BIG) return {};
+    text.append(block.data(), out);
+  }
+  return text;
+}
+
+// What a byte-order mark declares.
+std::string declared_encoding(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
+  return "";
+}
+
+// For what is not UTF-8. A table has too few letters for a statistical detector: those of ICU and uchardet
+// both garble such names as "año".
+std::string usual_encoding(std::string_view bytes) {
+  const std::size_t zero = bytes.substr(0, 16).find('\0');
+  return zero == std::string_view::npos ? "Windows-1252" : zero % 2 == 0 ? "UTF-16BE" : "UTF-16LE";
+}
+
+}  // namespace
+
+std::string decode_text(std::string bytes, std::string encoding, const std::string& source,
+                        std::vector<std::string>& warnings) {
+  if (encoding.empty()) encoding = declared_encoding(bytes);
+  if (encoding.empty()) {
+    encoding = usual_encoding(std::string_view(bytes).substr(0, bytes.find_last_not_of('\0')));
+    const bool is_wide = encoding.starts_with("UTF");
+    if (!is_wide && is_ascii(bytes)) return bytes;
+    if (!is_wide && to_utf8(bytes, "UTF-8")) {
+      encoding = "UTF-8";
+    } else {
+      warnings.push_back(fmt::format(
+          "{} is not UTF-8, and its encoding is guessed to be {}; if names look wrong, give --encoding",
+          source, encoding));
+    }
+  }
+  const std::optional<std::string> text = to_utf8(bytes, encoding);
+  if (!text)
+    throw FileError(fmt::format("{} is not valid {} text; name its encoding with --encoding", source,
+                                printable(encoding)));
+  // By lines, since normalising takes four bytes for each character.
+  bytes.clear();
+  for (std::string_view rest = *text; !rest.empty();) {
+    const std::size_t size = std::min(rest.find_first_of("\r\n"), rest.size() - 1) + 1;
+    bytes += normalised(rest.substr(0, size));
+    rest.remove_prefix(size);
+  }
+  return bytes;
+}
+
+}  // namespace krig::detail
