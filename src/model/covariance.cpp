@@ -36,7 +36,7 @@ OperatorPtr noise_node(const Placement& placement, const Likelihood& likelihood,
 
 }  // namespace
 
-OperatorPtr covariance_node(const Placement& placement, const GP& gp, std::shared_ptr<const Matrix> x,
+OperatorPtr covariance_node(const Placement& placement, const GP& gp, const std::shared_ptr<const Matrix>& x,
                             KernelStorage storage, const Vector& row_noise) {
   const Likelihood& likelihood = gp.likelihood();
   check_has_noise_operator(likelihood);
