@@ -9,7 +9,7 @@
 #include "floors.hpp"
 #include "harness.hpp"
 #include "krig/krig.hpp"
-#include "methods/table.hpp"
+#include "steps.hpp"
 
 namespace krig::bench {
 namespace {
@@ -41,31 +41,12 @@ Posterior posterior_of(const Case& run) {
 }
 
 std::shared_ptr<detail::Problem> problem_of(const Case& run) {
-  const Sample data = training_data(run);
-  Summary summary;
-  return detail::MethodChoice(detail::built_in_methods(), model_of(run))
-      .make_problem(model_of(run), data.x, data.y, run.options, detail::Purpose::fit, summary);
+  return problem_for(model_of(run), training_data(run), run.options);
 }
 
-// As inside a fit: new parameters in, the log marginal likelihood and its whole gradient out.
 void step(Case& run) {
-  const auto owner = problem_of(run);
-  detail::Problem& problem = *owner;
-  std::vector<double> values;
-  for (const Parameter& parameter : problem.model.named_parameters()) values.push_back(parameter.value);
-  std::vector<double> gradient(values.size());
-  const detail::EvidencePtr objective = detail::cholesky_method().marginal_likelihood(problem);
-  detail::Evidence evidence;
-  run.measure(
-      [&] {
-        problem.set_parameters(values);
-        if (!objective->evaluate(0, evidence)) throw std::runtime_error("the matrix did not factorise");
-        detail::gather_gradient(problem, evidence, gradient);
-        double check = evidence.value;  // Plus the gradient by the parameters' logarithms
-        for (std::size_t k = 0; k < values.size(); ++k) check += values[k] * gradient[k];
-        return check;
-      },
-      {}, [&] { return inverse_floor(run.size("n")); });
+  measure_step(run, *problem_of(run), detail::cholesky_method(),
+               [&] { return inverse_floor(run.size("n")); });
 }
 
 void predict(Case& run) {

@@ -41,9 +41,11 @@ enum class Precision { automatic, float64, float32 };
 
 /// How to solve with the covariance matrix. For a loaded model `automatic` is what it was saved with.
 /// `kronecker` needs a product kernel on a complete grid, or complete data on several outputs.
-enum class Solver { automatic, cholesky, cg, kronecker };
+/// `state_space` needs one input, and a kernel built from half-integer Matérns, `cosine`, `periodic`,
+/// `linear`, `constant` and `white`. It is exact, takes O(n), and runs on the CPU.
+enum class Solver { automatic, cholesky, cg, kronecker, state_space };
 
-/// "auto", "float64", "float32"; "auto", "cholesky", "cg", "kronecker".
+/// "auto", "float64", "float32"; "auto", "cholesky", "cg", "kronecker", "state-space".
 KRIG_API std::string to_string(Precision precision);
 KRIG_API std::string to_string(Solver solver);
 /// The inverses of to_string. They throw InvalidArgument.

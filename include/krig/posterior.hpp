@@ -86,7 +86,7 @@ class KRIG_API Posterior {
 
   /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
   /// noise_new needs a GaussianLikelihood, whose noise is then per row, with its own as the default.
-  /// Laplace and Kronecker posteriors are conditioned afresh.
+  /// Laplace, Kronecker and state-space posteriors are conditioned afresh.
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new) const;
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) const;
 

@@ -129,7 +129,8 @@ void add_computing_flags(Command& command, Options& options) {
                  [&](Given given) { options.device = Device::parse(given); });
   command.option("--precision", "float64|float32", "Of the large matrices (default: the model's, or float64)",
                  [&](Given given) { options.precision = parse_precision(given); });
-  command.option("--solver", "auto|cholesky|cg|kronecker", "How to solve (default: the model's, or auto)",
+  command.option("--solver", "auto|cholesky|cg|kronecker|state-space",
+                 "How to solve (default: the model's, or auto)",
                  [&](Given given) { options.solver = parse_solver(given); });
   command.option("--threads", "N", "The most CPU threads (default: one for each core)",
                  [&](Given given) { options.threads = number_in(given, 0); });

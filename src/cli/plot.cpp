@@ -166,7 +166,9 @@ class Plotter {
                 {{"predicted " + name(target)}},
                 detail::Diagonal{},
                 observed(target)};
-    if (posterior.summary().method == Method::exact && posterior.summary().solver == Solver::cholesky) {
+    if (const Summary& summary = posterior.summary();
+        summary.method == Method::exact &&
+        (summary.solver == Solver::cholesky || summary.solver == Solver::state_space)) {
       panel.points_y = numbers_of(posterior.leave_one_out().mean(rows));
     } else {
       const Matrix x = posterior.x()(rows, Eigen::seqN(0, model_.inputs()));

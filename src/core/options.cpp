@@ -33,6 +33,7 @@ std::string to_string(Precision precision) {
 std::string to_string(Solver solver) {
   if (solver == Solver::automatic) return "auto";
   if (solver == Solver::kronecker) return "kronecker";
+  if (solver == Solver::state_space) return "state-space";
   return solver == Solver::cholesky ? "cholesky" : "cg";
 }
 
@@ -49,10 +50,12 @@ Precision parse_precision(std::string_view text) {
 }
 
 Solver parse_solver(std::string_view text) {
-  for (const Solver solver : {Solver::automatic, Solver::cholesky, Solver::cg, Solver::kronecker}) {
+  for (const Solver solver :
+       {Solver::automatic, Solver::cholesky, Solver::cg, Solver::kronecker, Solver::state_space}) {
     if (text == to_string(solver)) return solver;
   }
-  throw InvalidArgument("unknown solver '" + std::string(text) + "': use auto, cholesky, cg or kronecker");
+  throw InvalidArgument("unknown solver '" + std::string(text) +
+                        "': use auto, cholesky, cg, kronecker or state-space");
 }
 
 }  // namespace krig

@@ -85,7 +85,15 @@ class Fitter {
   }
   // Those of the method for all the rows.
   MethodTraits traits(Purpose purpose) const {
-    return has_own_parameters() ? asked_.first().traits() : asked_.choose(*whole_, purpose).traits();
+    MethodTraits result =
+        has_own_parameters() ? asked_.first().traits() : asked_.choose(*whole_, purpose).traits();
+    // Cholesky stands in for a filter, which has no such objective.
+    if (result.is_filter && purpose == Purpose::fit &&
+        fit_options_.objective != Objective::marginal_likelihood) {
+      result.is_filter = result.fits_all_rows = false;
+      result.stores_dense_factor = true;
+    }
+    return result;
   }
 
   GP gp_with(const Vector& values) {
@@ -159,7 +167,7 @@ class Fitter {
                      .max_evaluations = fit_options_.max_evaluations},
                     jitter_};
     const Size fewer = std::exchange(previous_rows_, rows);
-    if (curvature_pays(space.size(), fewer, rows) && traits(Purpose::fit).stores_dense_factor)
+    if (curvature_pays(space.size(), fewer, rows, traits(Purpose::fit)))
       task.make_smaller_problem = [&, fewer] { return problem_on(gp, fewer, Stage::warm_up); };
     const std::vector<Vector> others =
         starts.are_raced ? std::exchange(starts.unraced, {}) : std::vector<Vector>();
@@ -220,7 +228,9 @@ class Fitter {
           fmt::format("the parameters were learned on {} of the {} rows; ask for all rows to use the rest",
                       rows, x_.rows()));
     }
+    const InferenceMethod& method = asked_.choose(*whole_, Purpose::fit);
     const GP learned = gp_with(best.values);
+    if (std::string own = method.fit_warning(*whole_); !own.empty()) warnings.push_back(std::move(own));
     if (gp.likelihood().is_gaussian() && !gp.likelihood().noise().is_fixed() &&
         guesser_.layout().groups() == 1 && whole_->noise.minCoeff() > 0.9 * guesser_.scales().variance(0)) {
       warnings.emplace_back("the fit explains nearly all of the targets' variance as noise");

@@ -8,7 +8,7 @@
 namespace krig::detail {
 
 // Up to here a warm-up is quickest by Cholesky, whatever the solver, and it is all that a method which fits
-// all rows needs.
+// all rows needs, unless that is a filter.
 inline constexpr Size kDenseWarmUp = 2000;
 
 // The rows of the stages before the last, which has `last` rows and uses a method with these traits.
@@ -21,6 +21,6 @@ std::vector<GP> starting_models(const Guesser& guesser, Size rows);
 std::vector<Vector> finalists(const SearchResult& result, Size rows);
 
 // Whether to measure the curvature of `parameters` parameters on the fewer rows, for Newton steps on more.
-bool curvature_pays(Size parameters, Size fewer, Size rows);
+bool curvature_pays(Size parameters, Size fewer, Size rows, const MethodTraits& traits);
 
 }  // namespace krig::detail

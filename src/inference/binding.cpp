@@ -30,7 +30,10 @@ std::string why_model_needs_float64(const LoweredKernel& kernel, const MethodTra
   return why_not_float32(kernel, range);
 }
 
-BackendChoice backend_for(const Kernel& kernel, const Options& options, const Workload& work) {
+BackendChoice backend_for(const Kernel& kernel, const Options& options, const std::string& why_cpu,
+                          const Workload& work) {
+  if (options.device.kind() != Device::Kind::cpu && !why_cpu.empty())
+    return {&cpu_backend(options.threads), why_cpu};
   if (options.device.kind() == Device::Kind::cpu || !lacks_gpu_code(kernel)) {
     return select_backend(options.device, options.threads, work);
   }
@@ -61,7 +64,11 @@ std::shared_ptr<Problem> MethodChoice::make_problem(const GP& gp, Matrix x, Vect
     }
   }
   const Real real = summary.precision == Precision::float32 ? Real::f32 : Real::f64;
-  const BackendChoice choice = backend_for(gp.kernel(), options,
+  std::string why_cpu;
+  for (const InferenceMethod* method : table_) {
+    if (why_cpu.empty() && serves(*method)) why_cpu = method->why_cpu(lowered, x.rows(), options, purpose);
+  }
+  const BackendChoice choice = backend_for(gp.kernel(), options, why_cpu,
                                            {.rows = x.rows(),
                                             .real = real,
                                             .is_fit = purpose == Purpose::fit,

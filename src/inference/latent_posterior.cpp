@@ -30,6 +30,32 @@ void LatentPosterior::marginals(const MatrixRef& x, Vector& mean, Vector* varian
   }
 }
 
+PredictionWithGradient LatentPosterior::marginals_with_gradient(const MatrixRef& x) const {
+  const Size m = x.rows();
+  PredictionWithGradient result{Vector(m), Vector(m), Matrix(m, x.cols()), Matrix(m, x.cols())};
+  const Size chunk = chunk_size();
+  for (Size first = 0; first < m; first += chunk) {
+    note_progress("predicting", first, m);
+    const Size count = std::min(chunk, m - first);
+    const MatrixRef rows = x.middleRows(first, count);
+    const ProbePtr points = probe(rows, ProbeUse::latent);
+    const DeviceMatrix ones = filled(backend(), model().real(), count, 1, 1);
+    const AdjointPtr of_mean = new_adjoint(*points);
+    const AdjointPtr of_variance = new_adjoint(*points);
+    of_mean->add_means(ones);
+    of_variance->add_variances(ones);
+
+    std::vector<Transfer> transfers{{points->means, view_of(result.mean).row_range(first, count)},
+                                    {points->variances, view_of(result.variance).row_range(first, count)}};
+    of_mean->queue_transfers(transfers);
+    of_variance->queue_transfers(transfers);
+    backend().download(transfers);
+    result.mean_gradient.middleRows(first, count) = of_mean->gradient(rows, Vector::Ones(count));
+    result.variance_gradient.middleRows(first, count) = of_variance->gradient(rows, Vector::Zero(count));
+  }
+  return result;
+}
+
 DeviceMatrix LatentPosterior::joint_covariance(const MatrixRef& x, const Probe& probe) const {
   const DeviceMatrix own(backend(), model_.real(), x.rows(), x.rows());
   queue_covariance(probe, probe, own);

@@ -88,6 +88,8 @@ class LatentPosterior {
   virtual Vector known_mean(const MatrixRef& x) const;
   // The moments, without known_mean(), in memory that does not grow with m. `variance` is null if not wanted.
   virtual void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const;
+  // The same with their gradients, which do include known_mean()'s.
+  virtual PredictionWithGradient marginals_with_gradient(const MatrixRef& x) const;
   // m × m, float64, for the latent probe of x.
   virtual DeviceMatrix joint_covariance(const MatrixRef& x, const Probe& probe) const;
   // out = that matrix × v. The default stores it.

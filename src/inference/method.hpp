@@ -22,6 +22,7 @@ struct MethodTraits {
   bool needs_structure = false;       // In the rows, which a subset or an update may lose
   bool has_own_parameters = false;    // A fit adds them once the others are near their optimum
   bool summarises_rows = false;       // Its posteriors have with_rows()
+  bool is_filter = false;             // Along one input, so that a step costs n
   std::string_view why_float64 = {};  // Empty if it can run in float32
 };
 
@@ -40,6 +41,13 @@ class InferenceMethod {
   virtual std::string why_preferred(const Problem& /*problem*/, Purpose /*purpose*/) const {
     return "it is the method's only solver";
   }
+  // Why the model must be bound to the CPU, if this method will be chosen and runs only there; or empty.
+  virtual std::string why_cpu(const LoweredKernel& /*kernel*/, Size /*rows*/, const Options& /*options*/,
+                              Purpose /*purpose*/) const {
+    return {};
+  }
+  // What a fit that ended at the problem's parameters should warn of; or empty.
+  virtual std::string fit_warning(const Problem& /*problem*/) const { return {}; }
   // How many points it predicts from, for the cost model.
   virtual Size support_size(const GP& /*gp*/, Size rows) const { return rows; }
 

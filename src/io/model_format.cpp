@@ -220,9 +220,10 @@ std::string encode_model(const SavedModel& saved) {
   header["fit"]["evaluations"] = saved.summary.evaluations;
   header["fit"]["converged"] = saved.fit_converged;
   header["fit"]["warnings"] = saved.fit_warnings;
-  // A reader of version 1 would ignore these, and be wrong.
+  // A reader of version 1 would ignore these and be wrong, or not know the solver.
   const bool needs_version_2 = !saved.jitter_factors.empty() || saved.columns.noise_is_deviation ||
-                               !saved.columns.missing.empty() || !saved.columns.classes.empty();
+                               !saved.columns.missing.empty() || !saved.columns.classes.empty() ||
+                               saved.summary.requested_solver == Solver::state_space;
   return pack_container(needs_version_2 ? 2 : 1, header.dump(-1, ' ', false, Json::error_handler_t::replace),
                         arrays.arrays());
 }

@@ -3,17 +3,28 @@
 #include <fmt/core.h>
 
 #include "core/memory_error.hpp"
-#include "online/stream.hpp"
-#include "posterior/predictions.hpp"
+#include "online/cholesky_stream.hpp"
+#include "online/series_stream.hpp"
 
 namespace krig {
 
+using detail::CholeskyStream;
 using detail::guarded;
 using detail::Stream;
 
 namespace {
 
-// `start` by Cholesky, on no more than a window of its latest rows.
+bool is_series(const Posterior& posterior) { return detail::state_of(posterior).method->traits().is_filter; }
+bool can_stream(const Posterior& posterior) {
+  return is_series(posterior) || CholeskyStream::factor_of(posterior) != nullptr;
+}
+
+std::unique_ptr<Stream> stream_from(const Posterior& start, Index window) {
+  if (is_series(start)) return std::make_unique<detail::SeriesStream>(start, window);
+  return std::make_unique<CholeskyStream>(start, window);
+}
+
+// `start` by a filter or by Cholesky, on no more than a window of its latest rows.
 Posterior streamable(const Posterior& start, Index window) {
   if (window < 0) throw InvalidArgument(fmt::format("window must be at least 0, but is {}", window));
   if (!detail::state_of(start).method->traits().is_exact) {
@@ -21,15 +32,15 @@ Posterior streamable(const Posterior& start, Index window) {
   }
   const detail::PosteriorState& state = detail::state_of(start);
   const Index rows = window > 0 ? std::min(window, start.x().rows()) : start.x().rows();
-  if (rows == start.x().rows() && Stream::factor_of(start) != nullptr) return start;
+  if (rows == start.x().rows() && can_stream(start)) return start;
   Options options = state.problem->options;
-  options.solver = Solver::cholesky;
+  options.solver = is_series(start) ? Solver::state_space : Solver::cholesky;
   const GP gp = start.likelihood().is_per_row()
                     ? detail::with_row_noise(start.model(), state.problem->noise.tail(rows))
                     : start.model();
   Posterior fresh = detail::condition_on(state.methods.table(), gp, start.x().bottomRows(rows),
                                          start.y().tail(rows), options, state.provenance);
-  if (Stream::factor_of(fresh) == nullptr) throw Unsupported("OnlinePosterior needs a Cholesky factor");
+  if (!can_stream(fresh)) throw Unsupported("OnlinePosterior needs a Cholesky factor");
   return fresh;
 }
 
@@ -39,14 +50,14 @@ std::unique_ptr<Stream> after_adding(Stream& stream, const MatrixRef& x_new, con
   return guarded([&]() -> std::unique_ptr<Stream> {
     check_new_rows(stream.model(), x_new, y_new, noise_new);
     if (x_new.rows() == 0 || stream.add(x_new, y_new, noise_new)) return nullptr;
-    return std::make_unique<Stream>(stream.conditioned_with(x_new, y_new, noise_new), stream.window());
+    return stream_from(stream.conditioned_with(x_new, y_new, noise_new), stream.window());
   });
 }
 
 }  // namespace
 
 OnlinePosterior::OnlinePosterior(const Posterior& start, Index window)
-    : stream_(guarded([&] { return std::make_unique<Stream>(streamable(start, window), window); })) {}
+    : stream_(guarded([&] { return stream_from(streamable(start, window), window); })) {}
 OnlinePosterior::OnlinePosterior(OnlinePosterior&&) noexcept = default;
 OnlinePosterior& OnlinePosterior::operator=(OnlinePosterior&&) noexcept = default;
 OnlinePosterior::~OnlinePosterior() = default;
@@ -69,8 +80,7 @@ void OnlinePosterior::remove(Index row) {
     throw InvalidArgument(fmt::format("row must be from 0 to {}, but is {}", rows() - 1, row));
   if (rows() == 1) throw InvalidArgument("the last row cannot be removed");
   guarded([&] {
-    if (!stream_->remove(row))
-      stream_ = std::make_unique<Stream>(stream_->conditioned_without(row), stream_->window());
+    if (!stream_->remove(row)) stream_ = stream_from(stream_->conditioned_without(row), stream_->window());
   });
 }
 
@@ -80,7 +90,7 @@ Summary OnlinePosterior::refit(const FitOptions& fit_options, const ProgressCall
     Options options = stream_->options();
     options.progress = progress;
     const Fit fit = now.model().fit(now.x(), now.y(), options, fit_options);
-    stream_ = std::make_unique<Stream>(fit.posterior.with_columns(now.columns()), stream_->window());
+    stream_ = stream_from(fit.posterior.with_columns(now.columns()), stream_->window());
     return fit.summary;
   });
 }
@@ -88,7 +98,7 @@ Summary OnlinePosterior::refit(const FitOptions& fit_options, const ProgressCall
 Prediction OnlinePosterior::predict(const MatrixRef& x_test) const {
   return guarded([&] {
     stream().model().check_points("x_test", x_test);
-    return detail::predict_marginals(stream_->latent(), x_test);
+    return stream_->predict(x_test);
   });
 }
 
@@ -99,7 +109,7 @@ Prediction OnlinePosterior::predict_noisy(const MatrixRef& x_test) const {
 }
 
 double OnlinePosterior::log_marginal_likelihood() const {
-  return guarded([&] { return detail::checked_result(stream().latent().log_evidence()); });
+  return guarded([&] { return detail::checked_result(stream().log_evidence()); });
 }
 
 Index OnlinePosterior::rows() const { return stream().rows(); }

@@ -1,7 +1,5 @@
 #include "online/stream.hpp"
 
-#include "solvers/cholesky/conditioning.hpp"
-
 namespace krig::detail {
 namespace {
 
@@ -14,134 +12,24 @@ Matrix data_table(const MatrixRef& x, const MatrixRef& y, const MatrixRef& noise
   return data;
 }
 
-Size capacity_for(Size rows, Size window) {
-  const Size roomy = rows + std::clamp<Size>(rows / 2, 64, 1024);
-  return window > 0 ? std::min(roomy, window) : roomy;
-}
-
 }  // namespace
 
 Stream::Stream(const Posterior& start, Size window)
     : gp_(start.model()),
       methods_(state_of(start).methods),
-      method_(state_of(start).method),
       model_(state_of(start).problem->model),
       options_(state_of(start).problem->options),
       summary_(start.summary()),
       provenance_(state_of(start).provenance),
       window_(window),
       has_row_noise_(gp_.likelihood().is_per_row()),
-      current_(model_, capacity_for(rows(), window)),
-      spare_(model_, 0) {
-  const Problem& problem = *state_of(start).problem;
-  options_.solver = method_->traits().solver;
-  data_ = data_table(problem.x, problem.y, problem.noise);
-  copy_rows(*factor_of(start), problem.features, uploaded_targets(model_, problem.x, problem.residual),
-            state_of(start).latent->whitened_targets(), current_);
-  posteriors_[active_].emplace(model_, current_.factor, current_.features.row_range(0, rows()),
-                               current_.whitened.row_range(0, rows()));
+      data_(data_table(start.x(), start.y(), state_of(start).problem->noise)) {
+  options_.solver = state_of(start).method->traits().solver;
 }
 
-const CholeskyFactor* Stream::factor_of(const Posterior& posterior) {
-  const FactorisedCovariance* factorisation = state_of(posterior).latent->factorisation();
-  return factorisation != nullptr ? factorisation->cholesky() : nullptr;
-}
-
-Stream::Buffers::Buffers(const BoundModel& model, Size capacity)
-    : features(model.backend(), model.real(), capacity, model.kernel->feature_count()),
-      factor(model.backend(), model.real(), capacity),
-      targets(model.backend(), model.real(), capacity, 1 + model.mean.basis_size()),
-      whitened(model.backend(), model.real(), capacity, targets.cols) {}
-
-Stream::Buffers& Stream::spare_buffers(Size capacity) {
-  if (spare_.capacity() < capacity) {
-    spare_ = Buffers(model_, 0);
-    spare_ = Buffers(model_, capacity);
-  }
-  return spare_;
-}
-
-void Stream::copy_rows(const CholeskyFactor& factor, const View& features, const View& targets,
-                       const View& whitened, Buffers& to) const {
-  const Size n = factor.rows();
-  factor.copy_into(to.factor);
-  copy(model_.backend(), features.row_range(0, n), to.features.row_range(0, n));
-  copy(model_.backend(), targets.row_range(0, n), to.targets.row_range(0, n));
-  copy(model_.backend(), whitened.row_range(0, n), to.whitened.row_range(0, n));
-}
-
-void Stream::copy_without(const Buffers& from, Size row, Buffers& to) const {
-  Backend& backend = model_.backend();
-  const Size left = from.factor.rows() - 1;
-  const auto skip_row = [&](const View& source, const View& target) {
-    copy(backend, source.row_range(0, row), target.row_range(0, row));
-    copy(backend, source.row_range(row + 1, left - row), target.row_range(row, left - row));
-  };
-  skip_row(from.features, to.features);
-  skip_row(from.targets, to.targets);
-  from.factor.remove_row(row, to.factor);
-  copy(backend, to.targets.row_range(0, left), to.whitened.row_range(0, left));
-  backend.solve_triangular(to.factor.lower(), to.whitened.row_range(0, left));
-}
-
-// Buffers that hold all but the first `dropped` rows, with room for `added` more.
-Stream::Buffers& Stream::buffers_for(Size dropped, Size added) {
-  const Size needed = rows() - dropped + added;
-  if (dropped == 0 && needed <= current_.capacity()) return current_;
-  Buffers& result =
-      spare_buffers(needed <= current_.capacity() ? current_.capacity() : capacity_for(needed, window_));
-  if (dropped == 0) {
-    copy_rows(current_.factor, current_.features, current_.targets, current_.whitened, result);
-    return result;
-  }
-  copy_without(current_, 0, result);
-  Buffers other(model_, dropped > 1 ? result.capacity() : 0);
-  for (Size done = 1; done < dropped; ++done) {
-    copy_without(result, 0, other);
-    std::swap(result, other);
-  }
-  return result;
-}
-
-bool Stream::commit(Buffers& buffers, const BorderedRows* added) {
-  const Size rows = buffers.factor.rows() + (added != nullptr ? added->border.root.rows : 0);
-  try {
-    // The swap below moves the factor to current_, and leaves the arrays where they are.
-    posteriors_[1 - active_].emplace(model_, current_.factor, buffers.features.row_range(0, rows),
-                                     buffers.whitened.row_range(0, rows));
-  } catch (const NotPositiveDefinite&) {
-    return false;
-  }
-  if (added != nullptr) added->accept_into(buffers.factor);
-  posteriors_[active_].reset();
-  active_ = 1 - active_;
-  if (&buffers != &current_) std::swap(buffers, current_);
-  if (spare_.capacity() < current_.capacity()) spare_ = Buffers(model_, 0);
-  summary_.rows = rows;
-  return true;
-}
-
-void Stream::erase_data(Size first, Size count, Size rows) {
-  for (Index column = 0; count > 0 && column < data_.cols(); ++column) {
-    double* values = data_.col(column).data();
-    std::copy(values + first + count, values + rows, values + first);
-  }
-  removals_ += count;
-}
-
-bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef* noise_new) {
-  const Size before = rows();
-  const Size q = x_new.rows();
-  const Size dropped = window_ > 0 ? std::max<Size>(before + q - window_, 0) : 0;
-  const Size kept = before - dropped;
-  // Where it costs digits, the centre is chosen again each time that a window's worth of rows has passed.
-  const bool needs_centre = model_.mean.basis_size() > 0 || model_.feature_range > 1e4;
-  const bool is_stale = (needs_centre && removals_ + dropped + 1 >= before && removals_ > 0) ||
-                        model_.mean.dropped_monomials() > 0;
-  if (kept < 1 || dropped > 2 + before / 64 || is_stale || model_.must_rebind_for(x_new)) return false;
-
-  new_noise_.resize(q);
-  new_residual_.resize(q);
+void Stream::prepare_rows(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef* noise_new) {
+  new_noise_.resize(x_new.rows());
+  new_residual_.resize(x_new.rows());
   if (noise_new != nullptr) {
     new_noise_ = *noise_new;
   } else {
@@ -149,41 +37,20 @@ bool Stream::add(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef
   }
   model_.mean.evaluate(x_new, new_residual_);
   new_residual_ = y_new.col(0) - new_residual_;
-  Buffers& buffers = buffers_for(dropped, q);
-  if (data_.rows() < kept + q) data_.conservativeResize(buffers.capacity(), Eigen::NoChange);
-  const View targets = buffers.targets.row_range(kept, q);
-  upload_targets(model_, x_new, new_residual_, targets);
-  model_.kernel->embed(view_of(x_new), buffers.features.row_range(kept, q));
-  jittered_noise_ = new_noise_;
-  model_.add_jitter(x_new, summary_.jitter, jittered_noise_);
-  const std::optional<BorderedRows> added =
-      border_rows(*model_.kernel, buffers.factor, buffers.features.row_range(0, kept + q),
-                  buffers.whitened.row_range(0, kept + q), jittered_noise_, targets);
-  if (!added || !commit(buffers, &*added)) return false;
-
-  erase_data(0, dropped, before);
-  const Size d = model_.columns();
-  data_.block(kept, 0, q, d) = x_new;
-  data_.block(kept, d, q, 1) = y_new;
-  data_.block(kept, d + 1, q, 1) = new_noise_;
-  has_row_noise_ = has_row_noise_ || noise_new != nullptr;
-  warn_of_conditioning(added->conditioning, model_.real(), summary_);
-  return true;
 }
 
-bool Stream::remove(Size row) {
-  const Size before = rows();
-  Buffers& buffers = spare_buffers(current_.capacity());
-  copy_without(current_, row, buffers);
-  if (!commit(buffers, nullptr)) return false;
-  erase_data(row, 1, before);
-  return true;
+void Stream::store_rows(Size first, const MatrixRef& x_new, const MatrixRef& y_new, bool has_own_noise) {
+  const Size d = model_.columns();
+  data_.block(first, 0, x_new.rows(), d) = x_new;
+  data_.block(first, d, x_new.rows(), 1) = y_new;
+  data_.block(first, d + 1, x_new.rows(), 1) = new_noise_;
+  has_row_noise_ = has_row_noise_ || has_own_noise;
 }
 
 Posterior Stream::conditioned_on(const Matrix& data, bool has_row_noise) const {
   const Size d = model_.columns();
-  return condition_on(methods(), has_row_noise ? with_row_noise(gp_, data.col(d + 1)) : gp_, data.leftCols(d),
-                      data.col(d), options_, provenance_);
+  return condition_on(methods_.table(), has_row_noise ? with_row_noise(gp_, data.col(d + 1)) : gp_,
+                      data.leftCols(d), data.col(d), options_, provenance_);
 }
 
 Posterior Stream::conditioned_with(const MatrixRef& x_new, const MatrixRef& y_new,
@@ -199,23 +66,13 @@ Posterior Stream::conditioned_without(Size row) const {
                         has_row_noise_);
 }
 
+// Per-row noise with no default is averaged over the rows that the stream has now.
 Vector Stream::noise_at(const MatrixRef& x) const {
   if (!model_.observations.needs_row_noise()) return model_.observations.noise(x);
-  return Vector::Constant(x.rows(), data_.col(model_.columns() + 1).head(rows()).mean());
-}
-
-Posterior Stream::snapshot() const {
   const Size d = model_.columns();
-  const Vector noise = data_.col(d + 1).head(rows());
-  const GP gp = has_row_noise_ ? with_row_noise(gp_, noise) : gp_;
-  BoundModel model = model_;
-  model.observations = ObservationModel(gp.likelihood(), model.layout());
-  const auto problem = std::make_shared<const Problem>(std::move(model), data_.topLeftCorner(rows(), d),
-                                                       data_.col(d).head(rows()), noise, options_);
-  const auto latent = std::make_shared<const CholeskyPosterior>(
-      *problem, std::make_unique<CholeskyFactor>(current_.factor.with_capacity(rows())),
-      cloned(model_.backend(), current_.whitened.row_range(0, rows())));
-  return posterior_of({gp, methods_, method_, problem, latent, summary_, provenance_});
+  ObservationModel now(with_row_noise(gp_, data_.col(d + 1).head(rows())).likelihood(), model_.layout());
+  now.average_row_noise(data_.topLeftCorner(rows(), d));
+  return now.noise(x);
 }
 
 }  // namespace krig::detail

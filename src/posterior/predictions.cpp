@@ -2,7 +2,6 @@
 
 #include "backend/matrices.hpp"
 #include "core/checks.hpp"
-#include "core/progress.hpp"
 
 namespace krig::detail {
 namespace {
@@ -37,28 +36,8 @@ Prediction predict_marginals(const LatentPosterior& latent, const MatrixRef& x) 
 }
 
 PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, const MatrixRef& x) {
-  const Size m = x.rows();
-  PredictionWithGradient result{Vector(m), Vector(m), Matrix(m, x.cols()), Matrix(m, x.cols())};
-  const Size chunk = latent.chunk_size();
-  for (Size first = 0; first < m; first += chunk) {
-    note_progress("predicting", first, m);
-    const Size count = std::min(chunk, m - first);
-    const MatrixRef rows = x.middleRows(first, count);
-    const ProbePtr points = latent.probe(rows, ProbeUse::latent);
-    const DeviceMatrix ones = filled(latent.backend(), latent.model().real(), count, 1, 1);
-    const AdjointPtr of_mean = latent.new_adjoint(*points);
-    const AdjointPtr of_variance = latent.new_adjoint(*points);
-    of_mean->add_means(ones);
-    of_variance->add_variances(ones);
-
-    std::vector<Transfer> transfers{{points->means, view_of(result.mean).row_range(first, count)},
-                                    {points->variances, view_of(result.variance).row_range(first, count)}};
-    of_mean->queue_transfers(transfers);
-    of_variance->queue_transfers(transfers);
-    latent.backend().download(transfers);
-    result.mean_gradient.middleRows(first, count) = of_mean->gradient(rows, Vector::Ones(count));
-    result.variance_gradient.middleRows(first, count) = of_variance->gradient(rows, Vector::Zero(count));
-  }
+  if (x.rows() == 0) return {{}, {}, Matrix(0, x.cols()), Matrix(0, x.cols())};
+  PredictionWithGradient result = latent.marginals_with_gradient(x);
   finish_moments(latent, x, result.mean, &result.variance);
   return result;
 }

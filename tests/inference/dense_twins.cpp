@@ -20,32 +20,35 @@ double log_normal_density(const Vector& y, const Matrix& covariance) {
 }
 
 // mean(x) = K(x, support) weights, and covariance(x) = K(x, x) − K(x, support) M K(support, x).
-TwinPosterior twin_from(double log_evidence, const PlainRbf& k, const Matrix& support, const Vector& weights,
-                        const Matrix& m) {
+TwinPosterior twin_from(double log_evidence, const PlainKernel& k, const Matrix& support,
+                        const Vector& weights, const Matrix& m) {
   return {log_evidence, [=](const Matrix& x) { return Vector(k(x, support) * weights); },
           [=](const Matrix& x) { return Matrix(k(x, x) - k(x, support) * Matrix(m * k(support, x))); }};
 }
 
 }  // namespace
 
-Matrix PlainRbf::operator()(const Matrix& a, const Matrix& b) const {
+Matrix PlainKernel::operator()(const Matrix& a, const Matrix& b) const {
   Matrix result(a.rows(), b.rows());
   for (Index i = 0; i < a.rows(); ++i) {
     for (Index j = 0; j < b.rows(); ++j) {
       double square = 0;
       for (Index k = 0; k < a.cols(); ++k) square += std::pow((a(i, k) - b(j, k)) / lengthscales(k), 2);
-      result(i, j) = variance * std::exp(-square / 2);
+      const double r = std::sqrt(5.0) * std::abs(a(i, 0) - b(j, 0)) / lengthscales(0);
+      const double s = std::sqrt(3.0) * std::abs(a(i, 0) - b(j, 0)) / lengthscales.tail(1)(0);
+      result(i, j) =
+          variance * (is_series ? (1 + r + r * r / 3) * (1 + s) * std::exp(-r - s) : std::exp(-square / 2));
     }
   }
   return result;
 }
 
-TwinPosterior exact_twin(const PlainRbf& k, const Matrix& x, const Vector& y, const Vector& noise) {
+TwinPosterior exact_twin(const PlainKernel& k, const Matrix& x, const Vector& y, const Vector& noise) {
   const Matrix a = k(x, x) + Matrix(noise.asDiagonal());
   return twin_from(log_normal_density(y, a), k, x, inverse_of(a) * y, inverse_of(a));
 }
 
-TwinPosterior sparse_twin(const PlainRbf& k, const Matrix& x, const Vector& y, double noise,
+TwinPosterior sparse_twin(const PlainKernel& k, const Matrix& x, const Vector& y, double noise,
                           const Matrix& z) {
   const Matrix projected = k(x, z) * Matrix(inverse_of(k(z, z)) * k(z, x));
   const double bound = log_normal_density(y, projected + noise * Matrix::Identity(x.rows(), x.rows())) -
@@ -77,7 +80,7 @@ PlainLikelihood plain_student_t(double noise, double degrees) {
 }
 
 // The mode f = K α is found by damped Fisher scoring.
-TwinPosterior laplace_twin(const PlainRbf& k, const Matrix& x, const Vector& y,
+TwinPosterior laplace_twin(const PlainKernel& k, const Matrix& x, const Vector& y,
                            const PlainLikelihood& likelihood) {
   const Matrix prior = k(x, x);
   Vector alpha = Vector::Zero(y.size());

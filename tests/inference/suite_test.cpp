@@ -18,7 +18,7 @@ struct MethodCase {
   const detail::InferenceMethod& method;
   std::function<GP(const Kernel&)> model;
   std::function<double(double)> target;  // From a noisy reading
-  std::function<TwinPosterior(const PlainRbf&, const Matrix& x, const Vector& y)> twin;
+  std::function<TwinPosterior(const PlainKernel&, const Matrix& x, const Vector& y)> twin;
 };
 
 std::vector<MethodCase> method_cases() {
@@ -26,30 +26,32 @@ std::vector<MethodCase> method_cases() {
     return [=](const Kernel& kernel) { return GP(kernel, likelihood); };
   };
   const auto same = [](double y) { return y; };
-  const auto exact = [](const PlainRbf& k, const Matrix& x, const Vector& y) {
+  const auto exact = [](const PlainKernel& k, const Matrix& x, const Vector& y) {
     return exact_twin(k, x, y, Vector::Constant(y.size(), kNoise));
   };
   const auto laplace = [](const PlainLikelihood& likelihood) {
-    return [=](const PlainRbf& k, const Matrix& x, const Vector& y) {
+    return [=](const PlainKernel& k, const Matrix& x, const Vector& y) {
       return laplace_twin(k, x, y, likelihood);
     };
   };
   const Matrix z = uniform(4, 2, 3);
   const GaussianLikelihood gaussian(kNoise);
-  return {
-      {"dense reference", dense_method(), with(gaussian), same, exact},
-      {"cholesky", detail::cholesky_method(), with(gaussian), same, exact},
-      {"cg", detail::cg_method(), with(gaussian), same, exact},
-      {"kronecker", detail::kronecker_method(), with(gaussian), same, exact},
-      {"sgpr", detail::sgpr_method(), [=](const Kernel& kernel) { return SparseGP(kernel, gaussian, z); },
-       same,
-       [=](const PlainRbf& k, const Matrix& x, const Vector& y) { return sparse_twin(k, x, y, kNoise, z); }},
-      {"poisson", detail::laplace_method(), with(PoissonLikelihood()),
-       [](double y) { return std::round(std::exp(y + 0.5)); }, laplace(plain_poisson())},
-      {"bernoulli", detail::laplace_method(), with(BernoulliLikelihood()),
-       [](double y) { return y > 0 ? 1 : 0; }, laplace(plain_bernoulli())},
-      {"student-t", detail::laplace_method(), with(StudentTLikelihood(0.3, 4.5)), same,
-       laplace(plain_student_t(0.3, 4.5))}};
+  return {{"dense reference", dense_method(), with(gaussian), same, exact},
+          {"cholesky", detail::cholesky_method(), with(gaussian), same, exact},
+          {"cg", detail::cg_method(), with(gaussian), same, exact},
+          {"kronecker", detail::kronecker_method(), with(gaussian), same, exact},
+          {"state space", detail::state_space_method(), with(gaussian), same, exact},
+          {"sgpr", detail::sgpr_method(), [=](const Kernel& kernel) { return SparseGP(kernel, gaussian, z); },
+           same,
+           [=](const PlainKernel& k, const Matrix& x, const Vector& y) {
+             return sparse_twin(k, x, y, kNoise, z);
+           }},
+          {"poisson", detail::laplace_method(), with(PoissonLikelihood()),
+           [](double y) { return std::round(std::exp(y + 0.5)); }, laplace(plain_poisson())},
+          {"bernoulli", detail::laplace_method(), with(BernoulliLikelihood()),
+           [](double y) { return y > 0 ? 1 : 0; }, laplace(plain_bernoulli())},
+          {"student-t", detail::laplace_method(), with(StudentTLikelihood(0.3, 4.5)), same,
+           laplace(plain_student_t(0.3, 4.5))}};
 }
 
 TEST(MethodSuite, CoversTheTable) {
@@ -64,6 +66,7 @@ class EveryMethod : public OnEveryBackend {
  protected:
   struct Subject {
     const MethodCase& of;
+    PlainKernel kernel;
     Vector y;
     Posterior posterior;
     TwinPosterior twin;
@@ -82,17 +85,19 @@ class EveryMethod : public OnEveryBackend {
       own.solver = one.method.traits().solver;
       own.iterative = {.tolerance = 1e-10, .variance_tolerance = 1e-10, .probes = 8};
       const Vector y = wave(x, 0.3).unaryExpr(one.target);
+      const PlainKernel kernel{1.3, Vector{{0.7, 1.1}}, one.method.traits().is_filter};
+      const Kernel shape =
+          kernel.is_series ? matern({2.5, 0.7, {0}}) * matern({1.5, 1.1, {0}}) : rbf({{0.7, 1.1}});
       const Posterior posterior =
           detail::conditioned(&one.method == &dense_method() ? alone : detail::built_in_methods(),
-                              one.model(kernel.variance * rbf({{0.7, 1.1}})), x, y, own);
+                              one.model(kernel.variance * shape), x, y, own);
       ASSERT_EQ(detail::state_of(posterior).method, &one.method);
-      check({one, y, posterior, one.twin(kernel, x, y)});
+      check({one, kernel, y, posterior, one.twin(kernel, x, y)});
     }
   }
   // The twins' finite differences and modes are good to about 1e-8.
   double allowed() const { return 1e-7 + tolerance(150); }
 
-  const PlainRbf kernel{1.3, Vector{{0.7, 1.1}}};
   const Matrix x = grid();
   const Matrix x_test = 1.5 * uniform(5, 2, 2);
 };
@@ -104,7 +109,7 @@ TEST_P(EveryMethod, HasItsTwinsEvidenceAndItsGradient) {
     EXPECT_NEAR(s.posterior.log_marginal_likelihood(), s.twin.log_evidence, 10 * allowed() + 4 * error);
     if (s.of.method.traits().is_iterative) return;  // Its gradient is an estimate, with a test of its own
     const auto evidence = [&](const Matrix& p) {
-      return s.of.twin({p(0), p.bottomRows(2)}, x, s.y).log_evidence;
+      return s.of.twin({p(0), p.bottomRows(2), s.kernel.is_series}, x, s.y).log_evidence;
     };
     EXPECT_TRUE(near(values_of(s.posterior.log_marginal_likelihood_gradient()).head(3),
                      differences(evidence, Vector{{1.3, 0.7, 1.1}}), 10 * allowed()));
@@ -133,7 +138,7 @@ TEST_P(EveryMethod, UpdatesAndMakesFantasiesAsItsTwinRefits) {
   const Vector on_variances = normal(5, 1, 6);
   for_each_method([&](const Subject& s) {
     const Vector y_new = s.y.head(2);
-    const auto refit = [&](const Matrix& at) { return s.of.twin(kernel, above(x, at), above(s.y, y_new)); };
+    const auto refit = [&](const Matrix& at) { return s.of.twin(s.kernel, above(x, at), above(s.y, y_new)); };
     const Prediction want{refit(x_new).mean(x_test), refit(x_new).covariance(x_test).diagonal()};
     EXPECT_TRUE(near(s.posterior.update(x_new, y_new).predict(x_test), want, allowed()));
     if (!s.posterior.likelihood().is_gaussian()) return;
@@ -160,7 +165,7 @@ TEST_P(EveryMethod, BuildsItsTwinsOperators) {
       EXPECT_FAILS(Unsupported, "exact inference", s.posterior.training_covariance());
       return;
     }
-    const Matrix a = kernel(x, x) + kNoise * Matrix::Identity(12, 12);
+    const Matrix a = s.kernel(x, x) + kNoise * Matrix::Identity(12, 12);
     const CovarianceOperator training = s.posterior.training_covariance();
     EXPECT_EQ(training.is_iterative(), s.of.method.traits().is_iterative);
     EXPECT_TRUE(near(training.to_dense(), a, allowed()));
@@ -178,7 +183,7 @@ TEST_P(EveryMethod, BuildsItsTwinsOperators) {
 // grow, and as a t distribution nears the normal.
 TEST(LaplaceEvidence, NearsTheTrueIntegral) {
   const Matrix x{{0.0}, {1.0}};
-  const Matrix prior = PlainRbf{1, Vector::Ones(1)}(x, x);
+  const Matrix prior = PlainKernel{1, Vector::Ones(1)}(x, x);
   const auto error = [&](const Likelihood& likelihood, const PlainLikelihood& plain, const Vector& y,
                          const Vector& centre) {
     constexpr double kStep = 0.02;

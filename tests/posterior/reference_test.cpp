@@ -52,6 +52,21 @@ TEST_P(Reference, Exact) {
     exact_reference(Case("reference", name), options());
 }
 
+TEST(SeriesReference, StateSpace) {
+  for (const std::string& name : Case::names("reference", "state-space")) {
+    const Case c("reference", name);
+    const Posterior posterior =
+        ExactGP(Kernel::parse(c.text("kernel")), c.likelihood(), Mean::constant(c.number("mean")))
+            .condition(c.matrix("x"), c.matrix("y"), {.solver = Solver::state_space});
+    expect_moments_and_evidence(c, posterior, c.matrix("x_test"));
+    const Vector by_logarithm = values_of(posterior.log_marginal_likelihood_gradient())
+                                    .cwiseProduct(values_of(posterior.parameters()));
+    expect_reference(c, "log_gradient", by_logarithm.head(by_logarithm.size() - 1));
+    expect_reference(c, "loo_mean", posterior.leave_one_out().mean);
+    expect_reference(c, "loo_variance", posterior.leave_one_out().variance);
+  }
+}
+
 TEST_P(Reference, Fantasy) {
   for (const std::string& name : Case::names("reference", "fantasy")) {
     const Case c("reference", name);

@@ -9,7 +9,7 @@ from . import _core
 from ._priors import Prior
 
 Precision: TypeAlias = Literal["auto", "float64", "float32"]
-Solver: TypeAlias = Literal["auto", "cholesky", "cg", "kronecker"]
+Solver: TypeAlias = Literal["auto", "cholesky", "cg", "kronecker", "state-space"]
 
 
 @dataclass(frozen=True)
