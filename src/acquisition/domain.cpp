@@ -58,16 +58,17 @@ Domain::Domain(const BoundModel& model, const MatrixRef& x, const Box& box)
   model.check_points("box.upper", upper_.transpose());
 }
 
-// Labels are codes, some of which may be yet untried, if they are whole and either the box starts at 0 or
-// they fill half of it.
+// Labels are codes, some of which may be yet untried, if they are whole and either they fill half of the box
+// or it runs from 0 to past them.
 void Domain::find_labels(Index column, const MatrixRef& x) {
   std::set<double> seen;
   for (const double label : x.col(column)) {
     if (label >= lower_(column) && label <= upper_(column)) seen.insert(label);
   }
   const bool are_whole = std::ranges::all_of(seen, [](double label) { return label == std::round(label); });
-  const bool are_codes = are_whole && (lower_(column) == 0 ||
-                                       2 * static_cast<double>(seen.size()) >= std::floor(width(column)) + 1);
+  const bool asks_for_more = lower_(column) == 0 && !seen.contains(upper_(column));
+  const bool are_codes =
+      are_whole && (asks_for_more || 2 * static_cast<double>(seen.size()) >= std::floor(width(column)) + 1);
   labels_[column] = {{seen.begin(), seen.end()}, !seen.empty() && !are_codes};
 }
 
@@ -77,7 +78,8 @@ std::vector<std::string> Domain::label_warnings(const MatrixRef& points) const {
     const std::vector<double>& seen = labels_[k].seen;
     if (seen.empty()) continue;
     const auto is_new = [&](double label) { return !std::ranges::binary_search(seen, label); };
-    if (labels_[k].are_all && (is_new(lower_(k)) || is_new(upper_(k)))) {
+    const bool may_be_codes = lower_(k) == 0 && upper_(k) >= static_cast<double>(seen.size());
+    if (labels_[k].are_all && (may_be_codes || is_new(lower_(k)) || is_new(upper_(k)))) {
       warnings.push_back(
           fmt::format("column {} was searched only at the {} labels that the data have; list it among the "
                       "integers to try "

@@ -35,6 +35,10 @@ TEST(SuggestedLabels, AreThoseOfTheDataOrComeWithAWarning) {
   const auto [fractions, narrowed] = suggested_labels(Vector{{0.1, 0.25, 0.5}}, {0, 1});
   EXPECT_THAT(fractions, Each(AnyOf(0.1, 0.25, 0.5)));
   EXPECT_THAT(narrowed, ElementsAre(HasSubstr("only at the 3 labels")));
+  const auto [from_zero, told] = suggested_labels(Vector{{0, 16, 64}}, {0, 64});
+  EXPECT_THAT(from_zero, Each(AnyOf(0, 16, 64)));
+  EXPECT_THAT(told, ElementsAre(HasSubstr("only at the 3 labels")));
+  EXPECT_THAT(suggested_labels(Vector{{0, 1, 2}}, {0, 9}).first[0], Not(AnyOf(0, 1, 2)));
   const auto [codes, untried] = suggested_labels(Vector{{0, 1, 3}}, {0, 3});
   EXPECT_EQ(codes[0], 2);
   EXPECT_THAT(untried, ElementsAre(HasSubstr("the label 2, which the data do not")));
