@@ -92,7 +92,7 @@ NumberReadings read_number(std::string_view text) {
 }
 
 std::string_view without_flag(std::string_view text) {
-  const std::size_t last = text.find_last_not_of("*#");
+  const std::size_t last = text.find_last_not_of("*#$");
   return last != std::string_view::npos && is_digit(text[last]) ? text.substr(0, last + 1) : text;
 }
 

@@ -34,7 +34,7 @@ struct NumberReadings {
 
 KRIG_API NumberReadings read_number(std::string_view text);
 
-// Without the * or # after a number, by which weather stations mark estimates.
+// Without the *, # or $ after a number, by which weather stations flag a reading.
 KRIG_API std::string_view without_flag(std::string_view text);
 
 // true and false, or yes and no, in any case.

@@ -16,6 +16,7 @@ struct Layout {
   std::size_t width = 0;
   std::optional<Record> header{};
   std::size_t first_line = 0;  // Of the data
+  bool has_values = true;      // Whether a column holds numbers or dates
   std::vector<std::string> warnings{};
 };
 

@@ -6,6 +6,7 @@
 
 #include "io/table/limits.hpp"
 #include "krig/errors.hpp"
+#include "table/date_text.hpp"
 #include "table/number_text.hpp"
 #include "table/text.hpp"
 
@@ -40,6 +41,17 @@ std::size_t Record::used_width() const {
   std::size_t width = fields.size();
   while (width > 0 && fields[width - 1].empty()) --width;
   return width;
+}
+
+bool Record::ends_in_remark(std::size_t width) const {
+  const auto is_numeric = [](std::string_view field) {
+    return read_number(without_flag(field)).is_number() || is_missing(field);
+  };
+  return width > 1 && used_width() > width && is_numeric(fields[width - 1]) && !is_numeric(fields[width]);
+}
+
+bool is_value(std::string_view field) {
+  return read_number(without_flag(field)).is_number() || read_date(field);
 }
 
 bool RecordReader::next(Record& record) {

@@ -22,7 +22,14 @@ struct Record {
 
   // The number of fields up to the last that is not empty.
   std::size_t used_width() const;
+  // Whether it has a field for each of `width` columns, and nothing after them.
+  bool fits(std::size_t width) const { return fields.size() >= width && used_width() <= width; }
+  // Whether words such as "Provisional" follow the number in the last of `width` columns.
+  bool ends_in_remark(std::size_t width) const;
 };
+
+// A number, with or without a flag, or a date.
+bool is_value(std::string_view field);
 
 // Splits text into records, leaving out empty rows and Markdown's fences and rules.
 class RecordReader {

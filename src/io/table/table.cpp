@@ -18,19 +18,16 @@ namespace krig::detail {
 namespace {
 
 // A row whose first cell starts with #, % or //, such as a sample's number or "% fat", reads as a comment.
-bool may_be_data(const Record& comment, std::size_t width) {
-  return width > 1 && comment.used_width() == width &&
-         std::any_of(comment.fields.begin() + 1, comment.fields.end(),
-                     [](std::string_view field) { return read_number(field).is_number(); });
+// In a table with numbers or dates, one that has only words is plainly no row.
+bool may_be_data(const Record& comment, const Layout& layout) {
+  const auto is_cell = [](std::string_view field) { return is_value(field) || is_missing(field); };
+  return comment.fits(layout.width) && (!layout.has_values || std::ranges::any_of(comment.fields, is_cell));
 }
 
-// Words after a row's last number, such as "Provisional".
-bool ends_in_remark(const Record& row, std::size_t width) {
-  const auto is_numeric = [](std::string_view field) { return read_number(without_flag(field)).is_number(); };
-  return width > 1 && row.used_width() > width &&
-         (is_numeric(row.fields[width - 1]) || is_missing(row.fields[width - 1])) &&
-         !is_missing(row.fields[width]) &&
-         std::none_of(row.fields.begin() + static_cast<std::ptrdiff_t>(width), row.fields.end(), is_numeric);
+// Words on a last line, such as "Site Closed".
+bool is_footer(const Record& row, RecordReader rest) {
+  Record next;
+  return std::ranges::none_of(row.fields, is_value) && !is_missing(row.fields[0]) && !rest.next(next);
 }
 
 }  // namespace
@@ -91,15 +88,20 @@ void Table::split(std::optional<char> delimiter) {
   std::vector<std::size_t> remarked_lines;
   for (Record record; reader.next(record);) {
     if (record.is_comment && record.line > (layout.header ? layout.header->line : 0) &&
-        may_be_data(record, columns())) {
+        may_be_data(record, layout)) {
       doubtful_lines.push_back(record.line);
     }
     if (record.line < layout.first_line || record.is_comment) continue;
     // Files joined end to end repeat the header.
     if (layout.header && layout.width > 1 && record.text == layout.header->text) continue;
-    if (ends_in_remark(record, columns())) {
+    if (record.ends_in_remark(columns())) {
       remarked_lines.push_back(record.line);
-    } else if (record.fields.size() < columns() || record.used_width() > columns()) {
+    } else if (!record.fits(columns())) {
+      if (rows() > 0 && is_value(cell(rows() - 1, 0)) && is_footer(record, reader)) {
+        warnings_.push_back(
+            fmt::format("{}, line {}: left out the row {}", source_, record.line, quote(record.text)));
+        break;
+      }
       const std::size_t count = record.fields.size() < columns() ? record.fields.size() : record.used_width();
       throw FileError(fmt::format("{}, row {} (line {}): {} has {} field{}, but the table has {} column{}",
                                   source_, rows() + 1, record.line, quote(record.text), count,

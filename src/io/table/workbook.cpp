@@ -107,7 +107,10 @@ Shown shown_by_number(int id) {
 class Workbook {
  public:
   Workbook(std::string_view bytes, const std::string& source)
-      : source_(source), package_(bytes, source), book_(package_.part("xl/workbook.xml")) {
+      : source_(source),
+        package_(bytes, source),
+        book_(package_.part("xl/workbook.xml")),
+        links_(package_.part("xl/_rels/workbook.xml.rels")) {
     if (book_.document_element().empty()) {
       throw FileError(source +
                       " is a zip archive, such as .npz or .ods, but no .xlsx workbook; save the table as "
@@ -149,7 +152,8 @@ class Workbook {
     const std::vector<pugi::xml_node> sheets = children(child(book_.document_element(), "sheets"), "sheet");
     std::vector<std::string> names;
     for (const pugi::xml_node& sheet : sheets) {
-      if (name.empty() && !std::string_view(sheet.attribute("state").value()).ends_with("idden"))
+      if (name.empty() && !std::string_view(sheet.attribute("state").value()).ends_with("idden") &&
+          !std::string_view(link_of(sheet).attribute("Type").value()).ends_with("chartsheet"))
         return sheet;
       names.emplace_back(sheet.attribute("name").value());
     }
@@ -160,12 +164,14 @@ class Workbook {
     throw FileError(fmt::format("{} has no sheet {}; it has {}", source_, quote(name), quote(names)));
   }
 
-  std::string path_of(const pugi::xml_node& sheet) const {
+  pugi::xml_node link_of(const pugi::xml_node& sheet) const {
     const pugi::xml_attribute id =
         sheet.find_attribute([](const pugi::xml_attribute& one) { return local_name(one.name()) == "id"; });
-    const pugi::xml_document links = package_.part("xl/_rels/workbook.xml.rels");
-    const std::string target =
-        links.document_element().find_child_by_attribute("Id", id.value()).attribute("Target").value();
+    return links_.document_element().find_child_by_attribute("Id", id.value());
+  }
+
+  std::string path_of(const pugi::xml_node& sheet) const {
+    const std::string target = link_of(sheet).attribute("Target").value();
     return target.starts_with('/') ? target.substr(1) : "xl/" + target;
   }
 
@@ -252,6 +258,7 @@ class Workbook {
   const std::string& source_;
   Package package_;
   pugi::xml_document book_;
+  pugi::xml_document links_;
   bool starts_in_1904_ = false;
   std::vector<std::string> strings_;
   std::vector<Shown> styles_;
