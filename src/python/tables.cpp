@@ -39,8 +39,10 @@ struct Convert<std::pair<First, Second>> {
 
 namespace {
 
-Dataset inputs_of(const Frame& x, const Columns& columns, TableUse use) {
-  return detail::matching_data(x, columns, std::ssize(columns.inputs), 0, use, /*drop_missing=*/false);
+Dataset inputs_of(const Frame& x, const Columns& columns, TableUse use,
+                  const std::optional<Posterior>& model) {
+  return detail::matching_data(x, columns, std::ssize(columns.inputs), 0, use, /*drop_missing=*/false,
+                               model ? &*model : nullptr);
 }
 
 }  // namespace
@@ -54,12 +56,13 @@ void add_tables(Functions& f) {
   f.add("table_encoded_inputs", +[](const Frame& x) { return detail::encoded_inputs(x); }, {"x"});
   f.add("table_plain_numbers", +[](const Frame& table) { return detail::plain_numbers(table); }, {"table"});
   f.add("table_targets",
-        +[](const Frame& y, const Columns& columns, bool may_be_classes) {
-          Dataset data = detail::targets_alone(y, columns, may_be_classes);
+        +[](const Frame& y, const Columns& columns, bool may_be_classes,
+            const std::optional<Posterior>& model) {
+          Dataset data = detail::targets_alone(y, columns, may_be_classes, model ? &*model : nullptr);
           return std::pair(std::pair(std::move(data.y), std::move(data.columns.classes)),
                            std::move(data.warnings));
         },
-        {"y", "columns", "may_be_classes"});
+        {"y", "columns", "may_be_classes", "model"});
   f.add("table_input_places",
         +[](const Frame& x, const Columns& columns) {
           return detail::find_columns(x, columns, std::ssize(columns.inputs), 0, TableUse::predict)
@@ -67,14 +70,16 @@ void add_tables(Functions& f) {
         },
         {"x", "columns"});
   f.add("table_points",
-        +[](const Frame& x, const Columns& columns) {
-          Dataset data = inputs_of(x, columns, TableUse::predict);
+        +[](const Frame& x, const Columns& columns, const std::optional<Posterior>& model) {
+          Dataset data = inputs_of(x, columns, TableUse::predict, model);
           return std::pair(std::move(data.x), std::move(data.warnings));
         },
-        {"x", "columns"});
+        {"x", "columns", "model"});
   f.add("table_new_rows",
-        +[](const Frame& x, const Columns& columns) { return inputs_of(x, columns, TableUse::new_inputs); },
-        {"x", "columns"});
+        +[](const Frame& x, const Columns& columns, const std::optional<Posterior>& model) {
+          return inputs_of(x, columns, TableUse::new_inputs, model);
+        },
+        {"x", "columns", "model"});
   f.add("table_matching_targets",
         +[](const Frame& y, const Columns& columns) { return detail::matching_targets(y, columns); },
         {"y", "columns"});

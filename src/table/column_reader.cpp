@@ -16,6 +16,7 @@ struct DateReading {
   std::vector<double> days{};
   std::string pattern{};  // The longest, which has the finest unit
   int zone_lead = 0;      // The first that is not 0
+  bool some_lack_zone = false;
   std::optional<std::size_t> bad_row{};
   const char* fault = "is not a valid date or time";
 };
@@ -46,6 +47,7 @@ DateReading read_dates(const Cells& table, const std::vector<std::size_t>& rows,
     }
     reading.days.push_back(date->days);
     if (reading.zone_lead == 0) reading.zone_lead = date->zone_lead;
+    reading.some_lack_zone |= !date->pattern.ends_with('Z');
     if (date->pattern.size() > reading.pattern.size()) reading.pattern = date->pattern;
   }
   return reading;
@@ -250,20 +252,24 @@ std::vector<double> ColumnReader::dates(std::size_t j, Column& column) const {
                          "is not of the model's kind, which is like " + date_text(sample_day, known));
   }
   const bool has_zone = reading.pattern.ends_with('Z');
-  if (has_clock_time(reading.pattern) && has_clock_time(known) && has_zone != known.ends_with('Z')) {
-    // Reading local times as UTC would shift them by hours.
-    if (!column.time_zone.empty()) {
+  if (has_zone != known.ends_with('Z')) {
+    // Reading local times as UTC would shift them by hours, which may not matter to a date alone.
+    const bool both_have_times = has_clock_time(reading.pattern) && has_clock_time(known);
+    if (both_have_times && !column.time_zone.empty()) {
       throw table_.problem(rows_.front(), j,
                            fmt::format("has no time zone, but the model's times had {}; add each time's zone",
                                        printable(column.time_zone)));
     }
-    if (reading.zone_lead != 0)
+    if (both_have_times && reading.zone_lead != 0)
       throw table_.problem(
           rows_.front(), j,
           "has a time zone, but the model's times had none; give them in the same local time");
     warnings_.push_back(
         fmt::format("column {} has {} time zone, unlike the model's; times without one are taken as UTC",
                     quote(column.name), has_zone ? "a" : "no"));
+  } else if (reading.some_lack_zone && (reading.zone_lead != 0 || !column.time_zone.empty())) {
+    warnings_.push_back(
+        fmt::format("column {} has no time zone in some rows, which are taken as UTC", quote(column.name)));
   }
   return std::move(reading.days);
 }

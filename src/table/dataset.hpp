@@ -13,6 +13,10 @@
 #include "krig/outputs.hpp"
 #include "table/cells.hpp"
 
+namespace krig {
+class Posterior;
+}
+
 namespace krig::detail {
 
 struct Dataset {
@@ -60,15 +64,16 @@ enum class TableUse {
 // inputs and targets made from arrays.
 KRIG_API Dataset find_columns(const Cells& table, const Columns& columns, Index inputs, Index targets,
                               TableUse use);
-// Finds them and reads them.
+// Finds them and reads them. The rows of `model` help to tell codes for missing values from numbers.
 KRIG_API Dataset matching_data(const Cells& table, const Columns& columns, Index inputs, Index targets,
-                               TableUse use, bool drop_missing);
+                               TableUse use, bool drop_missing, const Posterior* model = nullptr);
 
 // A table of some of a model's targets, in the model's order and with NaN for the others.
 KRIG_API Matrix matching_targets(const Cells& table, const Columns& columns);
 
 // Every column as a target of a model with these columns, or with the classes that it finds if it may.
-KRIG_API Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes);
+KRIG_API Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes,
+                               const Posterior* model = nullptr);
 
 // Every column as plain numbers, with NaN where one is missing.
 KRIG_API Matrix plain_numbers(const Cells& table);

@@ -104,13 +104,13 @@ Dataset find_columns(const Cells& table, const Columns& columns, Index inputs, I
 }
 
 Dataset matching_data(const Cells& table, const Columns& columns, Index inputs, Index targets, TableUse use,
-                      bool drop_missing) {
+                      bool drop_missing, const Posterior* model) {
   if (reads_targets(use)) require_rows(table);
   Dataset data = find_columns(table, columns, inputs, targets, use);
   const WithMissingCodes cells(table, columns.missing);
   choose_rows(cells, data, drop_missing);
   const bool adds_rows = use == TableUse::new_inputs || use == TableUse::update;
-  read_values(cells, data, adds_rows ? NewLevels::add : NewLevels::refuse);
+  read_values(cells, data, adds_rows ? NewLevels::add : NewLevels::refuse, model);
   return data;
 }
 

@@ -44,38 +44,38 @@ bool WithMissingCodes::is_code(std::size_t row, std::size_t column) const {
     return number && std::ranges::any_of(numbers_, [&](double code) { return is_same_code(*number, code); });
   };
   if (has_values(type(column))) return matches(table_.value(row, column));
-  const NumberReadings readings = read_number(cell(row, column));
+  const NumberReadings readings = read_number(without_flag(cell(row, column)));
   const bool has_decimal_commas = options().decimal_mark == DecimalMark::comma || delimiter() == ';';
   return std::ranges::count(texts_, cell(row, column)) > 0 ||
          matches(readings.comma && (has_decimal_commas || !readings.point) ? readings.comma : readings.point);
 }
 
 void warn_of_likely_codes(const Cells& table, const std::vector<std::size_t>& rows, std::size_t j,
-                          const std::vector<double>& values, std::vector<std::string>& warnings) {
+                          const std::vector<double>& values,
+                          const std::function<std::vector<double>()>& known,
+                          std::vector<std::string>& warnings) {
   // Many different ones are measurements on a huge scale.
   constexpr std::size_t most_codes = 4;
   constexpr std::size_t least_other_rows = 3;
   std::map<double, std::size_t> first_rows;
-  std::size_t others = 0;
-  double low = HUGE_VAL;
-  double high = -HUGE_VAL;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (std::isnan(values[i])) continue;
-    if (looks_like_code(values[i])) {
-      first_rows.try_emplace(values[i], rows[i]);
-    } else {
-      ++others;
-      low = std::min(low, values[i]);
-      high = std::max(high, values[i]);
-    }
+    if (looks_like_code(values[i])) first_rows.try_emplace(values[i], rows[i]);
   }
+  if (first_rows.empty()) return;
+  std::vector<double> others = known();
+  others.insert(others.end(), values.begin(), values.end());
+  std::erase_if(others, [](double value) { return std::isnan(value) || looks_like_code(value); });
+  if (others.size() < least_other_rows) return;
+  const double low = std::ranges::min(others);
+  const double high = std::ranges::max(others);
   std::erase_if(first_rows, [&](const auto& entry) {
     const double value = entry.first;
     const bool is_far =
         std::max(low - value, value - high) > (std::abs(value) >= 1e20 ? 1e6 : 1) * (high - low);
-    return !is_far && !(value < 0 && low >= 0);
+    const bool is_well_below = value < 0 && low >= (value <= -99 && value > -1e20 ? 0.75 * value : 0);
+    return !is_far && !is_well_below;
   });
-  if (others < least_other_rows || first_rows.size() > most_codes) return;
+  if (first_rows.size() > most_codes) return;
   for (const auto& [value, row] : first_rows) {
     const std::string code =
         table.text(row, j).find(',') == std::string::npos ? table.text(row, j) : number_text(value);

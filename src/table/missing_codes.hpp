@@ -2,6 +2,8 @@
 
 // Numbers such as -9999 that stand for a missing value.
 
+#include <functional>
+
 #include "table/cells.hpp"
 
 namespace krig::detail {
@@ -38,7 +40,10 @@ class WithMissingCodes final : public Cells {
 };
 
 // Warns of each value of column j, read from these rows, that looks like a code and lies far from the rest.
+// `known` gives the values that a model already has there, and is called only if they are needed.
 void warn_of_likely_codes(const Cells& table, const std::vector<std::size_t>& rows, std::size_t j,
-                          const std::vector<double>& values, std::vector<std::string>& warnings);
+                          const std::vector<double>& values,
+                          const std::function<std::vector<double>()>& known,
+                          std::vector<std::string>& warnings);
 
 }  // namespace krig::detail

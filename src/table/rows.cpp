@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "krig/posterior.hpp"
 #include "table/column_reader.hpp"
 #include "table/encoding.hpp"
 #include "table/missing_codes.hpp"
@@ -29,6 +30,23 @@ std::optional<std::size_t> gap_in(const Cells& table, std::size_t row, const Dat
 
 void set_table_column(Matrix& matrix, Index k, const std::vector<double>& values) {
   std::ranges::copy(values, matrix.data() + k * matrix.rows());
+}
+
+// What a model holds for column j of the table.
+std::vector<double> known_values(const Posterior& model, const Dataset& data, std::size_t j) {
+  const Matrix& x = model.x();
+  const Index input = std::ranges::find(data.input_places, j) - data.input_places.begin();
+  const Index target = std::ranges::find(data.target_places, j) - data.target_places.begin();
+  const Index targets = std::ssize(data.target_places);
+  std::vector<double> values;
+  for (Index i = 0; i < x.rows(); ++i) {
+    if (input < std::ssize(data.input_places)) {
+      values.push_back(x(i, input));
+    } else if (target < targets && (targets == 1 || x(i, x.cols() - 1) == static_cast<double>(target))) {
+      values.push_back(model.y()(i));
+    }
+  }
+  return values;
 }
 
 }  // namespace
@@ -67,11 +85,14 @@ void choose_rows(const Cells& table, Dataset& data, bool drop_missing) {
   }
 }
 
-void read_values(const Cells& table, Dataset& data, NewLevels new_levels) {
+void read_values(const Cells& table, Dataset& data, NewLevels new_levels, const Posterior* model) {
   ColumnReader reader(table, data.rows, data.warnings, mark_named(data.columns.decimal_mark));
   const auto numbers = [&](std::size_t j) {
     std::vector<double> values = reader.numbers(j);
-    warn_of_likely_codes(table, data.rows, j, values, data.warnings);
+    const auto known = [&] {
+      return model != nullptr ? known_values(*model, data, j) : std::vector<double>();
+    };
+    warn_of_likely_codes(table, data.rows, j, values, known, data.warnings);
     return values;
   };
   const Index n = std::ssize(data.rows);
@@ -117,7 +138,7 @@ Matrix plain_numbers(const Cells& table) {
   return numbers;
 }
 
-Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes) {
+Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes, const Posterior* model) {
   Dataset data{.columns = std::move(columns)};
   data.columns.inputs.clear();
   data.target_places.resize(table.columns());
@@ -130,7 +151,7 @@ Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes) 
   } else {
     choose_rows(table, data, /*drop_missing=*/false);
   }
-  read_values(WithMissingCodes(table, data.columns.missing), data, NewLevels::refuse);
+  read_values(WithMissingCodes(table, data.columns.missing), data, NewLevels::refuse, model);
   return data;
 }
 

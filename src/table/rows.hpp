@@ -18,6 +18,6 @@ void find_classes(const Cells& table, Dataset& data);
 void choose_rows(const Cells& table, Dataset& data, bool drop_missing);
 
 // Fills x, y and the noise by the columns' encodings. One that is only "date:" gets the table's pattern.
-void read_values(const Cells& table, Dataset& data, NewLevels new_levels);
+void read_values(const Cells& table, Dataset& data, NewLevels new_levels, const Posterior* model = nullptr);
 
 }  // namespace krig::detail

@@ -70,7 +70,7 @@ Dataset TableModel::match(const Cells& table, TableUse use, const Selection& sel
   for (const std::string& code : selection.missing) {
     if (std::ranges::count(columns.missing, code) == 0) columns.missing.push_back(code);
   }
-  Dataset data = matching_data(table, columns, inputs(), targets(), use, selection.drop_missing);
+  Dataset data = matching_data(table, columns, inputs(), targets(), use, selection.drop_missing, &posterior_);
   check_table_targets(table, data, posterior_.likelihood().kind());
   return data;
 }

@@ -1,5 +1,6 @@
 """Names, pickles, long calls and forks."""
 
+import copy
 import functools
 import os
 import pickle
@@ -48,6 +49,54 @@ def test_stacked_rows_are_matched_to_a_models_categories_and_outputs() -> None:
     assert isinstance(new.x.sum(), float)
 
 
+TWO_OUTPUTS = krig.GP(
+    "rbf(lengthscale=1) * coregional(outputs=2, w=[1, 1], kappa=[9, 9])", krig.GaussianLikelihood(1e-8)
+)
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        lambda x: x,
+        lambda x: pickle.loads(pickle.dumps(x, 5)),
+        copy.copy,
+        copy.deepcopy,
+        lambda x: x.copy(),
+        lambda x: x[:1],
+        lambda x: x[[0], :],
+        lambda x: x[x[:, 0] > 0],
+        lambda x: np.vstack([x, x]),
+    ],
+)
+def test_a_model_and_copies_of_stacked_rows_keep_their_names(same) -> None:
+    old = krig.stack_outputs({"t": [0.0, 0.5]}, {"p": [1, 2], "q": [7, 8]})
+    posterior = TWO_OUTPUTS.condition(old.x, old.y)
+    assert list(posterior.columns.targets) == ["p", "q"]
+    assert_allclose(posterior.predict_mean(same(krig.stack_outputs({"t": [0.5]}, {"q": [0]}).x)), 8, 1e-6)
+
+
+def test_stacked_rows_that_are_changed_do_not_mislead() -> None:
+    old = krig.stack_outputs({"t": [0.0, 0.5]}, {"p": [1, 2], "q": [7, 8]})
+    posterior = TWO_OUTPUTS.condition(old.x, old.y)
+    assert_allclose(posterior.predict_mean(old.x[:, ::-1][:, ::-1]), old.y, 1e-6)
+    new = krig.stack_outputs({"t": [0.5]}, {"q": [0]}).x
+    with pytest.warns(krig.ModelWarning, match="joined rows differ"):
+        np.vstack([old.x, new])
+    new[0, 1] = 1
+    with pytest.raises(krig.InvalidArgument, match="must hold codes from 0"):
+        posterior.predict_mean(new)
+
+
+def test_categories_in_stacked_rows_are_no_quantities() -> None:
+    x, y = {"t": [0, 1, 2], "site": ["b", "a", "c"]}, {"p": [1, 2, 4], "q": [7, 8, 6]}
+    stacked = krig.stack_outputs(x, y)
+    labelled = krig.GP(TWO_OUTPUTS.kernel * krig.categorical(dims=[1]))
+    assert labelled.condition(stacked.x, stacked.y).kernel == labelled.condition(x, y).kernel
+    assert "categorical" in str(krig.GP().condition(stacked.x, stacked.y).kernel)
+    with pytest.warns(krig.ModelWarning, match="as quantities"):
+        TWO_OUTPUTS.condition(stacked.x, stacked.y)
+
+
 @pytest.mark.parametrize("wrap", [list, np.array, functools.partial(pd.Series, name="kind")])
 def test_two_classes_may_be_text(wrap) -> None:
     x, labels = np.arange(8.0), ["oak"] * 4 + ["ash"] * 4
@@ -65,6 +114,11 @@ def test_a_likely_missing_code_is_named() -> None:
     table = pd.DataFrame({"t": np.arange(5.0), "ppm": [320, 321, -9999, 322, 321.5]})
     with pytest.warns(krig.ModelWarning, match="'-9999' looks like a code"):
         krig.GP().condition(table[["t"]], table.ppm)
+    posterior = krig.GP().condition(table[["t"]], table.ppm.abs() % 9)
+    with pytest.warns(krig.ModelWarning, match="'-9999' looks like a code"):
+        posterior.update({"t": [5]}, {"ppm": [-9999]})
+    with pytest.warns(krig.ModelWarning, match="'9999' looks like a code"):
+        posterior.predict_mean({"t": [9999]})
 
 
 def test_an_untried_label_is_warned_of() -> None:

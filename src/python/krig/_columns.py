@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, as_matrix
-from ._errors import warn
+from ._errors import InvalidArgument, warn
 from ._frames import Frame, FrameColumn, frame_of, holds_numbers, named_columns
 
 
@@ -65,6 +65,39 @@ class CodedRows(np.ndarray[Any, np.dtype[np.float64]]):
         """What is computed from it is plain."""
         return array[()] if array.ndim == 0 else np.asarray(array)
 
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        result = super().__array_function__(func, types, args, kwargs)
+        if func is not np.concatenate or result.shape[1:] != self.shape[1:]:
+            return result
+        codings = [coding_of(part) for part in args[0]]
+        if all(coding == codings[0] for coding in codings):
+            return self._named(result)
+        if all(codings):
+            warn(["the joined rows differ in their columns or codes; give stack_outputs the model's columns"])
+        return result
+
+    def __getitem__(self, key: Any) -> Any:
+        """A choice of rows keeps the names."""
+        part: Any = super().__getitem__(key)
+        across = key[1:] if isinstance(key, tuple) else ()
+        keeps_columns = all(one is ... or (isinstance(one, slice) and one == slice(None)) for one in across)
+        return self._named(part) if keeps_columns and np.shape(part)[1:] == self.shape[1:] else part
+
+    def copy(self, order: Any = "C") -> Any:
+        return self._named(super().copy(order))
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CodedRows.of, (np.asarray(self), Columns(self.coded_as))
+
+    def _named(self, rows: Array) -> Array:
+        return self.of(rows, Columns(self.coded_as))
+
     @classmethod
     def of(cls, rows: Array, columns: Columns) -> Array:
         if not columns.inputs:
@@ -74,15 +107,25 @@ class CodedRows(np.ndarray[Any, np.dtype[np.float64]]):
         return coded
 
 
+def coding_of(table: Any) -> tuple[Column, ...]:
+    """The columns of CodedRows, the last being the index of the outputs; otherwise none."""
+    return tuple(table.coded_as) if isinstance(table, CodedRows) else ()
+
+
 def _decoded(table: Any, columns: Columns, name: str) -> Frame | None:
     """CodedRows as a table, if their names or codes differ from the model's."""
-    own = table.coded_as if isinstance(table, CodedRows) else ()
-    if not own or not columns.inputs or tuple(own) == tuple(columns.inputs):
+    own = coding_of(table)
+    if not own or not columns.inputs or own == tuple(columns.inputs):
         return None
     # Outputs that had no names are numbered as the model numbers them.
     if not own[-1].levels or not columns.inputs[-1].levels:
         own = (*own[:-1], columns.inputs[-1])
     values = np.asarray(table).T
+    for one, cells in zip(own, values, strict=True):
+        if one.levels and not np.isin(cells, range(len(one.levels))).all():
+            raise InvalidArgument(
+                f"column {one.name!r} of {name} must hold codes from 0 for the categories {list(one.levels)}"
+            )
     return Frame(
         name,
         [
@@ -126,25 +169,28 @@ def model_frame(named: Mapping[str, Any], columns: Columns, name: str) -> Frame:
     return frame_of(named, name, set(places))
 
 
-def points(table: Any, columns: Columns, name: str) -> Array:
-    """The table as a model with these columns takes it: by name if both have names."""
+def points(table: Any, columns: Columns, name: str, model: Any = None) -> Array:
+    """The table as a model with these columns takes it: by name if both have names.
+
+    The rows of `model`, a Posterior, help to tell codes for missing values from numbers.
+    """
     named = named_columns(table, name)
     if (decoded := _decoded(table, columns, name)) is not None:
-        matrix, messages = _core.table_points(decoded, columns)
+        matrix, messages = _core.table_points(decoded, columns, model)
         warn(messages)
     elif named is None:
         matrix = as_points(table, name)
         if any(column.levels for column in columns.inputs):
             warn(_core.table_code_warnings(matrix, columns, name))
     elif columns.inputs:
-        matrix, messages = _core.table_points(model_frame(named, columns, name), columns)
+        matrix, messages = _core.table_points(model_frame(named, columns, name), columns, model)
         warn(messages)
     else:
         matrix = _core.table_plain_numbers(frame_of(named, name))
     return matrix
 
 
-def new_rows(table: Any, columns: Columns, name: str) -> tuple[Array, Columns]:
+def new_rows(table: Any, columns: Columns, name: str, model: Any = None) -> tuple[Array, Columns]:
     """As points(), but new categories are added to the columns, with a warning."""
     named = named_columns(table, name)
     frame = (
@@ -154,12 +200,12 @@ def new_rows(table: Any, columns: Columns, name: str) -> tuple[Array, Columns]:
     )
     if frame is None:
         return points(table, columns, name), columns
-    matrix, inputs = warned(_core.table_new_rows(frame, columns))
+    matrix, inputs = warned(_core.table_new_rows(frame, columns, model))
     return matrix, replace(columns, inputs=inputs)
 
 
 def read_targets(
-    y: Any, columns: Columns, name: str, *, may_be_classes: bool = False
+    y: Any, columns: Columns, name: str, model: Any = None, *, may_be_classes: bool = False
 ) -> tuple[Any, Sequence[str]]:
     """Targets as numbers, and their classes. In a table they may be spelled as a file spells them."""
     named = named_columns(y, name)
@@ -171,11 +217,11 @@ def read_targets(
     # Dates as targets are plain days, since a model has no encoding for its targets.
     if any(column.type.endswith("date") for column in frame.columns):
         return y, ()
-    (values, classes), messages = _core.table_targets(frame, columns, may_be_classes)
+    (values, classes), messages = _core.table_targets(frame, columns, may_be_classes, model)
     warn(messages)
     return values, classes
 
 
-def observations(y: Any, columns: Columns, name: str) -> Any:
+def observations(y: Any, columns: Columns, name: str, model: Any = None) -> Any:
     """Later targets of a model with these columns."""
-    return read_targets(y, columns, name)[0]
+    return read_targets(y, columns, name, model)[0]

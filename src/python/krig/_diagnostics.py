@@ -35,7 +35,7 @@ def score(posterior: Posterior, x_test: Table, y_test: ArrayLike, noise: ArrayLi
     return _core.score(
         posterior,
         points_for(posterior, x_test, "x_test"),
-        observations(y_test, posterior.columns, "y_test"),
+        observations(y_test, posterior.columns, "y_test", posterior),
         noise,
     )
 

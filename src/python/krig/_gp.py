@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import Columns, Table, as_points, points, read_targets, warned
-from ._errors import warn
+from ._columns import Column, Columns, Table, as_points, coding_of, points, read_targets, warned
+from ._errors import InvalidArgument, warn
 from ._frames import frame_of, named_columns
 from ._held import Immutable
 from ._kernels import Kernel, matern
@@ -32,6 +32,25 @@ class Fit(NamedTuple):
 
 def _default_kernel() -> Kernel:
     return None * matern()
+
+
+def _stacked_kernel(inputs: tuple[Column, ...], given: Kernel | None) -> Kernel:
+    """The kernel for rows that `stack_outputs` made of tables."""
+    index = inputs[-1]
+    if given is None and len(index.levels) > 1:
+        columns = Columns(inputs[:-1], index.levels)
+    else:
+        # A given kernel already says what the index means.
+        columns = Columns((*inputs[:-1], Column(index.name)))
+    kernel: Kernel
+    try:
+        kernel, messages = _core.table_kernel(columns, given)
+    except InvalidArgument as error:
+        if given is None or not any(column.levels for column in inputs[:-1]):
+            raise
+        kernel, messages = given, [f"the kernel reads the codes of the categories as quantities: {error}"]
+    warn(messages)
+    return kernel
 
 
 def _parts(
@@ -134,17 +153,15 @@ class GP(Immutable):
         """The model for these data, the data as it takes them, and their names."""
         named, names = named_columns(x, "x"), tuple(named_columns(y, "y") or ())
         targets, classes = read_targets(y, Columns(), "y", may_be_classes=self.likelihood.kind == "bernoulli")
-        if named is None:
-            rows = as_points(x, "x")
-            warn(_core.table_label_warnings(rows, self.kernel))
-            return (
-                self._for_table(self.kernel, Columns()),
-                rows,
-                targets,
-                Columns((), names, self._noise_column, classes=classes),
-            )
-
         given = None if self.kernel == _default_kernel() else self.kernel
+        if named is None:
+            rows, inputs = as_points(x, "x"), coding_of(x)
+            warn(_core.table_label_warnings(rows, self.kernel))
+            outputs = tuple(inputs[-1].levels) if inputs else ()
+            columns = Columns(inputs, outputs or names, self._noise_column, classes=classes)
+            kernel = _stacked_kernel(inputs, given) if inputs else self.kernel
+            return self._for_table(kernel, columns), rows, targets, columns
+
         rows, inputs = warned(_core.table_training_inputs(frame_of(named, "x"), given, len(names)))
         columns = Columns(inputs, names, self._noise_column, classes=classes)
         kernel, messages = _core.table_kernel(columns, given)

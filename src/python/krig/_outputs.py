@@ -24,8 +24,8 @@ def stack_outputs(x: Table, y: Table, columns: Columns | None = None) -> Stacked
     """A row for each entry of y (n x outputs) that is not NaN, the output varying fastest.
 
     For derivatives, y is the values and then the gradient, n x (1 + d). A model with names matches the
-    result's x to its own inputs, categories and outputs. A slice or a copy of x is a plain array of codes;
-    give the model's `columns` to make those the model's codes.
+    result's x to its own inputs, categories and outputs. Copies, pickles and rows of x keep its names.
+    What is computed from x is a plain array of codes; give the model's `columns` to make those its codes.
     """
     named_x, named_y = named_columns(x, "x"), named_columns(y, "y")
     if named_y is not None and columns is not None and columns.targets:

@@ -56,7 +56,7 @@ class Posterior(Immutable):
     """
 
     def _points(self, x_test: Table) -> Array:
-        return points(x_test, self.columns, "x_test")
+        return points(x_test, self.columns, "x_test", self)
 
     def predict_mean(self, x_test: Table) -> Array:
         """The mean alone, in O(nm)."""
@@ -82,7 +82,7 @@ class Posterior(Immutable):
     def log_predictive_density(self, x_test: Table, y_test: ArrayLike) -> Array:
         """For each row, the log density or log probability of observing y_test."""
         return _core.log_predictive_density(
-            self, self._points(x_test), observations(y_test, self.columns, "y_test")
+            self, self._points(x_test), observations(y_test, self.columns, "y_test", self)
         )
 
     def predict_joint(self, x_test: Table) -> Gaussian:
@@ -131,8 +131,8 @@ class Posterior(Immutable):
 
     def update(self, x_new: Table, y_new: ArrayLike, noise_new: ArrayLike | None = None) -> Posterior:
         """This posterior with q more rows, in O(n^2 q). `noise_new` holds their own noise variances."""
-        rows, columns = new_rows(x_new, self.columns, "x_new")
-        updated: Posterior = _core.update(self, rows, observations(y_new, columns, "y_new"), noise_new)
+        rows, columns = new_rows(x_new, self.columns, "x_new", self)
+        updated: Posterior = _core.update(self, rows, observations(y_new, columns, "y_new", self), noise_new)
         warn(updated.summary.warnings, self.summary.warnings)
         return updated if columns == self.columns else updated.with_columns(columns)
 
@@ -213,7 +213,7 @@ class Posterior(Immutable):
 
 def points_for(posterior: Posterior, x: Table, name: str) -> Array:
     """x as an argument that should be a posterior takes it."""
-    return points(x, _core.posterior_columns(posterior), name)
+    return points(x, _core.posterior_columns(posterior), name, posterior)
 
 
 def _unpickle(mean: Mean, data: bytes) -> Posterior:

@@ -270,6 +270,14 @@ TEST(Tables, WarnOfRowsThatReadAsComments) {
   EXPECT_THAT(
       train("what,x,y\nmass,1,1\n% fat,2,2\n// b,3,3\n# 4,4,4\nash,5,5\n", {.inputs = {"x"}}).warnings,
       ElementsAre(HasSubstr("3 comment line(s) shaped like data, from line 3")));
+  for (const char* text :
+       {"well,day\n#7,2024-01-01\nA,2024-01-02\n", "x,c,y\n1,a,yes\n#2,b,no\n", "x\n#1\n2\n",
+        "well,rock\n#a,clay\nb,sand\n", "well\n#a\nb\n", "well,x\n#a,NA\nb,1\n"}) {
+    EXPECT_THAT(Table::parse(text, "t").warnings(),
+                ElementsAre(HasSubstr("1 comment line(s) shaped like data")))
+        << text;
+  }
+  EXPECT_TRUE(Table::parse("x\n1\n# a remark\n2\n", "t").warnings().empty());
   EXPECT_TRUE(train("x,y\n1,2\n# second run, by hand\n#a remark\n2,3\n").warnings.empty());
 }
 
@@ -282,6 +290,10 @@ TEST(Tables, RefuseLocalTimesWhereOnlyTheModelOrTheTableHasAZone) {
       HasSubstr("the model's times had none"));
   EXPECT_THAT(match("t\n2024-03-01 10:00\n", train("t,y\n2024-03-01T10:00Z,1\n").columns).warnings,
               ElementsAre(HasSubstr("has no time zone")));
+  for (const char* text : {"t\n2024-03-02\n", "t\n2024-03-02\n2024-03-01T08:00Z\n"})
+    EXPECT_THAT(match(text, zoned).warnings, ElementsAre(HasSubstr("has no time zone"))) << text;
+  EXPECT_THAT(match("t\n2024-03-01T10:00+09:00\n", train("t,y\n2024-03-01,1\n").columns).warnings,
+              ElementsAre(HasSubstr("has a time zone")));
   EXPECT_TRUE(match("t\n2024-03-01T08:00Z\n", zoned).warnings.empty());
   EXPECT_THAT(match("t\n2024-03-01T08:00Z\n", train("t,y\n2024-03-01 10:00,1\n").columns).warnings,
               ElementsAre(HasSubstr("has a time zone")));

@@ -35,6 +35,44 @@ TEST(SavedForms, GeoEas) {
   }
 }
 
+TEST(SavedForms, GeoEasWithGapsLabelsAndText) {
+  for (const char* text : {"t\n3\nX\nY\nV\n\n1 2 3\n4 5 6\n", "t\n3, 1\nX\nY\nV\n1 2 3\n4 5 6\n",
+                           "t\n3\nX\nY\nV\n1 2 3 BH1\n4 5 6 BH2\n", "t\n3\nX\nY\nV\n1 a 3\n4 a 6\n"}) {
+    const Dataset data = learned(text);
+    EXPECT_THAT(data.columns.header, ElementsAre("X", "Y", "V")) << text;
+    EXPECT_THAT(entries(data.y), ElementsAre(3, 6)) << text;
+  }
+  for (const char* text :
+       {"lot,v\n2,1\nA,5\nB,6\nC,7\n", "lot,v\n2,1\nA,5\nB,6\n4,7\n", "lot v\n2 1\nA 5\nB 6\n4 7\n"})
+    EXPECT_THAT(entries(learned(text, {.categorical = {"lot"}}).y), ElementsAre(1, 5, 6, 7)) << text;
+}
+
+TEST(SavedForms, ACommaMayBePartOfAName) {
+  const auto names = [](const std::string& text) { return Table::parse(text, "t").names(); };
+  EXPECT_THAT(names("Date\tTemp, C\n2024-01-01\t2\n2024-01-02\t3\n"), ElementsAre("Date", "Temp, C"));
+  for (const char* header : {"x\tf(x,t)", "# x\tf(x,t)", "x f(x,t)"})
+    EXPECT_THAT(names(header + std::string("\n1\t2\n3\t4\n")), ElementsAre("x", "f(x,t)")) << header;
+}
+
+TEST(SavedForms, SavetxtHeadersWithAnotherDelimiterOrUnits) {
+  for (const char* rows :
+       {"\n1 2 3\n4 5 6\n", "\n1,2,3\n4,5,6\n", "\n1;2;3\n4;5;6\n", "\n1\t2\t3\n4\t5\t6\n"}) {
+    const auto names = [&](const std::string& header) {
+      const Dataset data = learned(header + rows);
+      EXPECT_THAT(data.warnings, IsEmpty()) << header << rows;
+      return data.columns.header;
+    };
+    for (const char* header : {"# x y z", "# x,y,z", "# x\ty\tz", "# x, y, z\n# m, m, K", "# x y z\n# m m K",
+                               "# run\n# x y z\n# - Bq -"})
+      EXPECT_THAT(names(header), ElementsAre("x", "y", "z")) << header << rows;
+    for (const char* header : {"# t (s)\tT (C)\tv (m/s)", "# t (s) T (C) v (m/s)"})
+      EXPECT_THAT(names(header), ElementsAre("t (s)", "T (C)", "v (m/s)")) << header << rows;
+    EXPECT_THAT(names("# time in s, temp in C, rate of flow"),
+                ElementsAre("time in s", "temp in C", "rate of flow"))
+        << rows;
+  }
+}
+
 TEST(SavedForms, SavetxtHeaders) {
   for (const char* header : {"# lon, lat, temp", "# lon,lat,temp", "# lon lat temp", "lon,lat,temp",
                              "lon, lat, temp", "# made today\n# lon; lat; temp"}) {
@@ -64,7 +102,28 @@ TEST(SavedForms, StationFilesWithFlagsGapsAndRemarks) {
   EXPECT_THROW(learned("x y site\n1 2 a\n2 3 b\n3 4 big lake\n"), FileError);
 }
 
+TEST(SavedForms, StationFilesWithManyRemarksAndAClosingLine) {
+  const std::string top = "Exampleton\nAt 63 metres\n yyyy mm tmax sun\n  degC hours\n";
+  for (const auto& [rows, warning] :
+       {std::pair{"2001 1 7 60 Provisional\n2001 2 8 50 Provisional\n2001 3 9 40 Provisional\n", "remark"},
+        {"2001 1 7 60\n2001 2 8 50 Provisional\n2001 3 9 40 Provisional\n", "remark"},
+        {"2001 1 7 60\n2001 2 8 50 Moved to field 2\n2001 3 9 40\n", "remark"},
+        {"2001 1 7 60\n2001 2 8 50$\n2001 3 9 40\n", "'50$' has a flag"},
+        {"2001 1 7 60\n2001 2 8 50\n2001 3 9 40\nSite Closed\n", "line 8: left out the row 'Site Closed'"}}) {
+    const Dataset data = learned(top + rows);
+    EXPECT_THAT(data.columns.header, ElementsAre("yyyy", "mm", "tmax", "sun")) << rows;
+    EXPECT_THAT(entries(data.y), ElementsAre(60, 50, 40)) << rows;
+    EXPECT_THAT(data.warnings, ElementsAre(HasSubstr(warning))) << rows;
+  }
+  EXPECT_THROW(learned(top + "2001 1 7 60\n2001 2 8 50\nSite Closed\n2001 3 9 40\n"), FileError);
+  // R's row names, under which the last column is no remark.
+  EXPECT_THROW(learned("dose site\n1 0.5 a\n2 0.7 b\n"), FileError);
+  EXPECT_THAT(entries(learned("x y\n1 2\n2 -9999*\n", {.drop_missing = true, .missing = {"-9999"}}).y),
+              ElementsAre(2));
+}
+
 TEST(SavedForms, AUnitsRowOfDashes) {
+  EXPECT_THAT(learned("a,b,c\n-,Bq,-\n1,2,3\n").columns.header, ElementsAre("a", "b", "c"));
   EXPECT_THAT(entries(learned("ratio,share\n-,-\n0.1,0.3\n0.4,0.5\n").y), ElementsAre(0.3, 0.5));
 }
 
@@ -92,6 +151,11 @@ TEST(MissingCodes, LikelyOnesAreNamed) {
        {"-99.99", "-9999", "1E31", "-999.25", "9999.9", "-1e+30", "9.96921e36", "-32768", "-9.99"})
     EXPECT_THAT(warnings(code), ElementsAre(HasSubstr(std::string("give --missing ") + code)));
   for (const char* value : {"319", "-99.5", "5000", "0"}) EXPECT_THAT(warnings(value), IsEmpty());
+  EXPECT_THAT(learned("x,y\n1,-30\n2,6\n3,51\n4,-99.99\n").warnings,
+              ElementsAre(HasSubstr("--missing -99.99")));
+  EXPECT_THAT(learned("x,y\n1,-3\n2,600\n3,1350\n4,-999\n").warnings,
+              ElementsAre(HasSubstr("--missing -999")));
+  EXPECT_THAT(learned("x,y\n1,-95\n2,-60\n3,-40\n4,-99\n").warnings, IsEmpty());
   EXPECT_THAT(learned("x,y\n1,-120\n2,-99\n3,-80\n4,-101\n").warnings, IsEmpty());
   EXPECT_THAT(learned("x,y\n1,9.99\n2,99.99\n3,120\n4,35\n5,60\n").warnings, IsEmpty());
   EXPECT_THAT(learned("x,y\n1,2e30\n2,3e30\n3,1e31\n4,5e30\n").warnings, IsEmpty());

@@ -110,6 +110,10 @@ TEST(Text, DecodesEachEncodingToTheSameUtf8) {
   EXPECT_EQ(decoded("\x89\xB7\x93\x78", "shift_jis"), "温度");
   EXPECT_EQ(decoded("\u110B\u1169\u11AB\u1103\u1169"), "온도");
   EXPECT_THROW(decoded("\xE9,1", "utf-8"), FileError);
+  const std::string marked = "\xEF\xBB\xBFx,y\r\n# \xB0K\r\n";
+  EXPECT_THAT([&] { decoded(marked); },
+              testing::ThrowsMessage<FileError>(testing::HasSubstr("not valid UTF-8 text at line 2")));
+  EXPECT_EQ(decoded(marked, "cp1252"), "x,y\r\n# °K\r\n");
   EXPECT_THROW(decoded("a,1", "no such"), FileError);
   EXPECT_EQ(loose_key(" Höhe_Über ＮＮ"), loose_key("HÖHE über nn"));
   EXPECT_EQ(quote("a\x1B[31m\nb"), "'a [31m b'");

@@ -72,6 +72,17 @@ TEST(Workbooks, GiveAnotherSheetByNameOrPlace) {
   }
 }
 
+TEST(Workbooks, PassOverAChart) {
+  const std::string bytes = zipped(
+      {{"xl/workbook.xml",
+        "<workbook><sheets><sheet name='Chart' r:id='a'/><sheet name='Runs' r:id='b'/></sheets></workbook>"},
+       {"xl/_rels/workbook.xml.rels",
+        "<Relationships><Relationship Id='a' Type='relationships/chartsheet' Target='1.xml'/>"
+        "<Relationship Id='b' Target='2.xml'/></Relationships>"},
+       {"xl/2.xml", "<worksheet><sheetData><row><c><v>1</v></c></row></sheetData></worksheet>"}});
+  EXPECT_EQ(Table::parse(bytes, "w").source(), "w (sheet 'Runs')");
+}
+
 TEST(Workbooks, NameWhatIsWrong) {
   const auto refusal = [](const std::string& bytes, const std::string& sheet = "3") {
     return test::file_error_of([&] { Table::parse(bytes, "w", {.sheet = sheet}); });
