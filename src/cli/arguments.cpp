@@ -301,7 +301,7 @@ void check_usage(Arguments& a) {
          "--check compares a GPU with the CPU; give --device cuda:N");
   refuse(a.output == "-", "-o needs the name of a file");
   refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
-  const std::string noise_flag = a.noise_is_deviation ? "--error-column" : "--noise-column";
+  const std::string noise_flag = a.noise_flag();
   refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or " + noise_flag + ", not both");
   refuse(!a.noise_column.empty() && a.likelihood != "gaussian", noise_flag + " needs --likelihood gaussian");
   refuse(a.inducing > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",

@@ -65,6 +65,8 @@ struct Arguments {
   bool check = false;
 
   std::string help;  // What to print in place of running a command
+
+  std::string noise_flag() const { return noise_is_deviation ? "--error-column" : "--noise-column"; }
 };
 
 // Throws UsageError.

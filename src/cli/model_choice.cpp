@@ -8,7 +8,7 @@ namespace krig::cli {
 
 Likelihood choose_likelihood(const Arguments& arguments, const detail::Dataset& data) {
   if (data.noise.size() > 0) {
-    if (data.y.cols() > 1) throw UsageError("--noise-column needs a single target");
+    if (data.y.cols() > 1) throw UsageError(arguments.noise_flag() + " needs a single target");
     return GaussianLikelihood::per_row(data.noise);
   }
   const std::vector<double>& numbers = arguments.noise;

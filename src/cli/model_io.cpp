@@ -20,7 +20,7 @@ detail::Dataset match_table(const TableModel& model, const detail::Table& table,
     throw UsageError("the model has a noise variance for each row; name the new rows' with --noise-column");
   }
   if (!arguments.noise_column.empty() && model.targets() > 1)
-    throw UsageError("--noise-column needs a single target");
+    throw UsageError(arguments.noise_flag() + " needs a single target");
   return model.match(table, use,
                      {.noise = arguments.noise_column,
                       .drop_missing = arguments.drop_missing,

@@ -1,32 +1,25 @@
 #include "cli/output_file.hpp"
 
-#include <algorithm>
-#include <array>
 #include <fstream>
 
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/ranks.hpp"
-#include "io/table/table.hpp"
+#include "krig/errors.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {
 
-// By its content, or by its name if it is too broken to read.
-bool holds_table(const std::filesystem::path& path) {
+// Only what krig itself writes, since a table may have any name and any form.
+bool may_be_replaced(const std::filesystem::path& path) {
   std::error_code absent;
-  if (!is_regular_file(path, absent) || is_empty(path, absent)) return false;
-  std::string start(5, '\0');
+  if (!is_regular_file(path, absent) || is_empty(path, absent)) return true;
+  const std::string extension = detail::words_key(path.extension().string());
+  if (extension == ".krig" || extension == ".svg") return true;
+  std::string start(1024, '\0');
   std::ifstream(path).read(start.data(), std::ssize(start));
-  if (start == "\x89KRIG" || start == "<?xml" || start == "<svg ") return false;
-  constexpr std::array extensions{".csv", ".tsv", ".txt", ".dat", ".npy", ".xlsx", ".gz"};
-  if (std::ranges::count(extensions, detail::words_key(path.extension().string())) > 0) return true;
-  try {
-    const detail::Table table = detail::Table::read(path);
-    return table.rows() > 0 && table.columns() > 1;
-  } catch (const FileError&) {
-    return false;
-  }
+  return start.starts_with("\x89KRIG") || (start.starts_with('<') && start.find("<svg") != std::string::npos);
 }
 
 }  // namespace
@@ -35,9 +28,13 @@ OutputFile::OutputFile(std::string path, const std::string& input) : path_(std::
   std::error_code absent;
   const bool is_input = std::filesystem::is_regular_file(path_, absent) &&
                         std::filesystem::equivalent(path_, input == "-" ? "/dev/stdin" : input, absent);
-  if (is_input || holds_table(path_)) {
-    throw FileError("the output would replace " + (is_input ? "" : std::string("the table ")) +
-                    detail::quote(is_input && input != "-" ? input : path_) + "; give -o another name");
+  if (is_input) {
+    throw FileError("the output would replace " + detail::quote(input != "-" ? input : path_) +
+                    "; give -o another name");
+  }
+  if (!may_be_replaced(path_)) {
+    throw FileError("the output would replace the table or other file " + detail::quote(path_) +
+                    ", which is no model or picture; delete it, or give -o another name");
   }
   detail::check_writable(path_);
 }

@@ -12,7 +12,7 @@ namespace krig::cli {
 
 class OutputFile {
  public:
-  // Throws FileError if it cannot be written, or would replace `input` or any table.
+  // Throws FileError if it cannot be written, or would replace `input` or a file that is no model or picture.
   OutputFile(std::string path, const std::string& input);
 
   // Waits until no other krig is writing it, and keeps them waiting. Call it before reading the old content.

@@ -188,12 +188,12 @@ TEST_F(Commands, ProgressShowsOnlyOnATerminal) {
 }
 
 TEST_F(Commands, AnInterruptEndsItAndLeavesTheOldModel) {
-  files.write("m", "old");
+  files.write("m", "\x89KRIG old");
   // Opening the pipe to write waits until krig has opened it, and so has set its handler.
   const Outcome outcome = shell("mkfifo rows; \"$KRIG\" fit rows -o m & exec 3>rows; kill -TERM $!; wait $!");
   EXPECT_EQ(outcome.status, 128 + SIGTERM);
   EXPECT_THAT(outcome.err, StartsWith("krig: interrupted\n"));
-  EXPECT_EQ(files.read("m"), "old");
+  EXPECT_EQ(files.read("m"), "\x89KRIG old");
 }
 
 TEST_F(Commands, PlotsSuitTheNumberOfInputs) {

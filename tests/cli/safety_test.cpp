@@ -45,6 +45,33 @@ TEST_F(Safety, TheOutputNeverReplacesATable) {
   krig("update m new.csv -o empty.txt");
 }
 
+TEST_F(Safety, TheOutputReplacesOnlyModelsAndPictures) {
+  for (const std::string content :
+       {"x\n1\n2\n", "\xD0\xCF\x11\xE0", "PK\3\4", "x,y\n1,2,3\n\"", "<?xml version='1.0'?><Workbook/>"}) {
+    files.write("old", content);
+    expect_failure("fit train.csv -o old", 1, "which is no model or picture");
+    EXPECT_EQ(files.read("old"), content);
+  }
+  files.write("damaged", files.read("m").substr(0, 20));
+  files.write("old.krig", "?");
+  for (const char* name : {"damaged", "old.krig"}) krig(std::string("update m new.csv -o ") + name);
+  for (int i = 0; i < 2; ++i) krig("plot m -o picture");
+}
+
+TEST_F(Safety, ACodeInAShortTableIsJudgedByTheModelsRows) {
+  files.write("code.csv", "x,y\n7,-9999\n");
+  EXPECT_THAT(krig("update m code.csv -o m2").err, HasSubstr("'-9999' looks like a code"));
+  files.write("far.csv", "x\n1e31\n");
+  EXPECT_THAT(krig("predict m far.csv").err, HasSubstr("'1e31' looks like a code"));
+
+  files.write("two.csv", "x,a,b\n1,1,900\n2,2,1100\n3,3,950\n");
+  krig("fit two.csv --target a --target b --no-optimize -o m");
+  files.write("code.csv", "x,a,b\n4,999,999\n");
+  const std::string warnings = krig("update m code.csv -o m2").err;
+  EXPECT_THAT(warnings, HasSubstr("column 'a': '999' looks like a code"));
+  EXPECT_THAT(warnings, Not(HasSubstr("column 'b'")));
+}
+
 TEST_F(Safety, UnderAnAddressLimitItWorksOrSaysWhy) {
   if (shell("ulimit -v 2000000; \"$KRIG\" --version").status != 0) GTEST_SKIP() << "a sanitizer needs more";
   write_sine("more.csv", 300);
@@ -98,6 +125,14 @@ TEST_F(TableFlags, KeepCarriesIdentifiersThrough) {
   EXPECT_THAT(kept.out, testing::StartsWith("site,input_mean,x,mean\n007,a,2,"));
   EXPECT_THAT(kept.cells("site"), testing::ElementsAre("007", "'=A3"));
   expect_failure("predict m train.csv --keep site", 1, "has no column 'site'");
+}
+
+TEST_F(TableFlags, ErrorBarsNeedASingleTarget) {
+  files.write("two.csv", "x,e,a,b\n1,1,1,2\n2,1,2,1\n");
+  const std::string fit = "fit two.csv --inputs x --target a --target b --no-optimize -o m";
+  krig(fit);
+  for (const std::string& command : {fit, std::string("update m two.csv -o m")})
+    expect_failure(command + " --error-column e", 2, "--error-column needs a single target");
 }
 
 TEST_F(TableFlags, AModelKeepsItsCodesErrorBarsAndNames) {
