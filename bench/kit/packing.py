@@ -15,9 +15,9 @@ SOURCE = Path(__file__).resolve().parent.parent.parent
 MOST_BYTES = 50_000_000
 DATA_SETS = ["concrete", *(case.text("data") for case in WHOLE_TASKS if case.text("data"))]
 
-# The C and C++ runtimes, CUDA and OpenBLAS are the other machine's own. The last two are too large to travel.
+# The C and C++ runtimes are the other machine's own. So are CUDA, OpenBLAS and OpenSSL, which are too large to travel.
 HOST_LIBRARY = re.compile(
-    r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|gomp|gfortran|quadmath|openblas|blas|lapack"
+    r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|gomp|gfortran|quadmath|openblas|blas|lapack|crypto"
     r"|cuda|cudart|cublas|cublasLt|cusolver|cusparse|nvJitLink)\.so"
 )
 
