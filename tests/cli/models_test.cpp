@@ -5,6 +5,18 @@ namespace {
 
 using ModelFlags = CommandTest;
 
+// The series' means are those of a dense solve in NumPy.
+TEST_F(ModelFlags, ComeBackFromFilesOfVersion2) {
+  std::filesystem::copy("tests/data/models", files.folder());
+  files.write("at.csv", "t,x,kind\n2,4.5,dog\n6,4.5,dog\n");
+  files.write("more.csv", "t,y,error\n6,-999,0.1\n7,0.5,0.2\n");
+  EXPECT_EQ(krig("info version-2-series.krig --json").json()["solver"], "state-space");
+  EXPECT_NEAR(krig("predict version-2-series.krig at.csv").numbers("mean").at(0), 0.7551374639621824, 1e-12);
+  krig("update version-2-series.krig more.csv --drop-missing -o m");
+  EXPECT_NEAR(krig("predict m at.csv").numbers("mean").at(1), -0.3119860336868516, 1e-12);
+  EXPECT_NEAR(krig("score version-2-classes.krig at.csv --json").json()["nlpd"], -std::log(0.77558027), 1e-6);
+}
+
 TEST_F(ModelFlags, TrendsExtrapolate) {
   write_table("a.csv", "x,y", 20,
               [&](int i) { return fmt::format("{},{}", i, 3 + 2 * i - 0.5 * i * i + 0.01 * normal()); });
@@ -112,6 +124,8 @@ TEST_F(ModelFlags, ApproximationsAgreeWithCholesky) {
   const Numbers cached = krig("predict m a.csv --cg-variance-cache 0.01").numbers("variance");
   for (std::size_t i = 0; i < solved.size(); ++i) EXPECT_NEAR(cached.at(i), solved[i], 0.03 * solved[i]);
   EXPECT_THAT(krig("predict exact a.csv --solver cg --cg-tolerance 1e-7").numbers("mean"), near(exact, 1e-7));
+  EXPECT_THAT(krig("predict exact a.csv --solver state-space").numbers("mean"), near(exact, 1e-7));
+  EXPECT_EQ(krig("fit a.csv -o m --solver state-space --json").json()["solver"], "state-space");
 }
 
 }  // namespace
