@@ -82,10 +82,10 @@ TEST_F(Safety, UnderAnAddressLimitItWorksOrSaysWhy) {
                 (megabytes < 600 && fit.status == 1 && fit.err.find("out of memory") != std::string::npos))
         << megabytes << ": " << fit.err;
   }
-  // Its factor would take 650 MB.
+  // Its factor would take 650 MB, and rbf has no state-space form.
   write_sine("many.csv", 9000);
-  const Outcome large =
-      shell("ulimit -v 600000; \"$KRIG\" fit many.csv --no-optimize --cg-probes 2 --json -o m");
+  const Outcome large = shell(
+      "ulimit -v 600000; \"$KRIG\" fit many.csv --kernel 'rbf()' --no-optimize --cg-probes 2 --json -o m");
   ASSERT_EQ(large.status, 0) << large.err;
   EXPECT_EQ(large.json()["solver"], "cg");
 }

@@ -21,6 +21,16 @@ class Streams : public OnEveryBackend {
 };
 KRIG_ON_EVERY_BACKEND(Streams);
 
+TEST_P(Streams, AveragePerRowNoiseWithinEachOutput) {
+  const Matrix x{{0, 0}, {1, 1}, {2, 0}, {3, 1}};
+  const Vector noise{{0.1, 50, 0.3, 70}};
+  const ExactGP gp(rbf({1.0}) * coregional({2, 0, {}, {1, 400}}), GaussianLikelihood::per_row(noise.head(3)));
+  OnlinePosterior stream(gp.condition(x.topRows(3), Vector::Zero(3), options()));
+  stream.add(x.bottomRows(1), Vector::Zero(1), noise.tail(1));
+  EXPECT_TRUE(
+      near(stream.predict_noisy(x).variance - stream.predict(x).variance, Vector{{0.2, 60, 0.2, 60}}, 1e-12));
+}
+
 TEST_P(Streams, EqualAFreshPosteriorForEveryModel) {
   for (const Model& model : gaussian_models()) {
     SCOPED_TRACE(model.name);

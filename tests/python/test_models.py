@@ -233,6 +233,15 @@ def test_fields_and_defaults_are_those_of_the_headers() -> None:
     assert compared > 25
 
 
+def test_a_long_series_takes_the_state_space_solver() -> None:
+    x = np.linspace(0, 30, 300)
+    gp = krig.GP("matern(lengthscale=1)", krig.GaussianLikelihood(0.1))
+    posterior = gp.condition(x, np.sin(x), krig.Options(solver="state-space"))
+    dense = gp.condition(x, np.sin(x), krig.Options(solver="cholesky"))
+    assert posterior.summary.solver == gp.condition(x, x).summary.solver == "state-space"
+    np.testing.assert_allclose(posterior.predict_mean(x), dense.predict_mean(x), atol=1e-10)
+
+
 def test_the_summary_gives_its_reasons_and_idle_memory_is_released() -> None:
     x = np.linspace(0, 1, 300)
     summary = krig.GP("rbf(lengthscale=1)", krig.GaussianLikelihood(0.1)).condition(x, x).summary

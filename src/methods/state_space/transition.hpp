@@ -83,8 +83,9 @@ class Transition {
     for (std::size_t m = 0; m < steps_.size(); ++m) {
       const Block block = block_of(m);
       for (int i = 0; i < block.order; ++i) {
-        for (int j = i + 1; j < block.order; ++j) shear(x, block, i, j, steps_[m].shears[j - i]);
-        turn(x, block, i, steps_[m].cosine, -steps_[m].sine);
+        for (int j = i + 1; j < block.order; ++j)
+          shear(x, block.state(i), block.state(j), block.width, steps_[m].shears[j - i]);
+        turn(x, block.state(i), block.width, steps_[m].cosine, -steps_[m].sine);
       }
     }
   }
@@ -93,10 +94,13 @@ class Transition {
   void backward(Rows& x) const {
     for (std::size_t m = 0; m < steps_.size(); ++m) {
       const Block block = block_of(m);
-      for (int i = kIsExtended ? block.order : block.order - 1; i >= 0; --i) {
-        for (int j = 0; j < i; ++j) shear(x, block, i, j, steps_[m].shears[i - j]);
-        turn(x, block, i, steps_[m].cosine, steps_[m].sine);
-      }
+      const auto carry = [&](int order, int state) {
+        for (int j = 0; j < order; ++j)
+          shear(x, state, block.state(j), block.width, steps_[m].shears[order - j]);
+        turn(x, state, block.width, steps_[m].cosine, steps_[m].sine);
+      };
+      if constexpr (kIsExtended) carry(block.order, block.extra);
+      for (int i = block.order; i > 0; --i) carry(i - 1, block.state(i - 1));
     }
   }
 
@@ -111,7 +115,7 @@ class Transition {
     int order;
     int width;
     int extra;
-    int state(int i) const { return i < order ? first + i * width : extra; }
+    int state(int i) const { return first + i * width; }
   };
 
   Block block_of(std::size_t m) const {
@@ -143,15 +147,14 @@ class Transition {
   }
 
   template <class Rows>
-  static void shear(Rows& x, const Block& block, int to, int from, double weight) {
-    for (int part = 0; part < block.width; ++part)
-      x.col(block.state(to) + part) += weight * x.col(block.state(from) + part);
+  static void shear(Rows& x, int to, int from, int width, double weight) {
+    x.col(to) += weight * x.col(from);
+    if (width == 2) x.col(to + 1) += weight * x.col(from + 1);
   }
-  // Multiplies the states of order i by cosine + i sine.
+  // Multiplies a state, which is complex if its width is 2, by cosine + i sine.
   template <class Rows>
-  static void turn(Rows& x, const Block& block, int i, double cosine, double sine) {
-    const int real = block.state(i);
-    if (block.width == 1) {
+  static void turn(Rows& x, int real, int width, double cosine, double sine) {
+    if (width == 1) {
       x.col(real) *= cosine;
       return;
     }
