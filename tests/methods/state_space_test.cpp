@@ -115,6 +115,25 @@ TEST(StateSpace, KeepsItsDigitsWithLittleNoise) {
   EXPECT_TRUE(near(got.variance, want.variance, 1e-5));
 }
 
+TEST(StateSpace, KeepsItsDigitsBeforeTheFirstRowAndAtTheEndOfAGap) {
+  const Matrix x = above(Vector::LinSpaced(100, 0, 3), Vector::LinSpaced(100, 25, 28));
+  const Matrix x_test{{-0.1}, {-0.01}, {0}, {0.01}, {1.5}, {24.9}, {24.99}, {25}, {25.01}};
+  for (const std::string kernel :
+       {"2e7 * matern(nu=2.5, lengthscale=30)", "1e9 * matern(nu=0.5, lengthscale=1e12)",
+        "1e5 * linear() + constant(value=5e7) + matern(nu=1.5, lengthscale=1)"}) {
+    SCOPED_TRACE(kernel);
+    const ExactGP gp = series_model(kernel);
+    const PredictionWithGradient got = gp.condition(x, wave(x, 0.2), kByFilter).predict_with_gradient(x_test);
+    const PredictionWithGradient want =
+        gp.condition(x, wave(x, 0.2), kByFactor).predict_with_gradient(x_test);
+    // Rounding the prior variance costs either solver up to about 1e-7.
+    EXPECT_TRUE(near(got.variance.cwiseQuotient(want.variance), Vector::Ones(x_test.rows()), 1e-3));
+    EXPECT_TRUE(near(got.variance_gradient, want.variance_gradient, 1e-3));
+    EXPECT_TRUE(near(got.mean, want.mean, 1e-3));
+    EXPECT_TRUE(near(got.mean_gradient, want.mean_gradient, 1e-3));
+  }
+}
+
 TEST(StateSpace, ReportsJitterAndOverflow) {
   const Matrix x = times_of(40, 1);
   const ExactGP exact(matern({.lengthscale = 1}), GaussianLikelihood(fixed(0.0)));

@@ -21,15 +21,17 @@ class SeriesPredictor::Replay {
     Index place;
   };
 
-  explicit Replay(const SeriesSystem& system)
-      : system_(system),
-        factor_(system.factor()),
-        filter_(system.kernel(), system.innovations().rows(), factor_.times[0]),
-        smoother_(system.kernel(), system.innovations().rows(), factor_.times[factor_.rows() - 1]),
+  explicit Replay(const SeriesPredictor& owner)
+      : owner_(owner),
+        system_(owner.system_),
+        factor_(system_.factor()),
+        filter_(system_.kernel(), system_.innovations().rows(), factor_.times[0]),
+        smoother_(system_.kernel(), system_.innovations().rows(), factor_.times[factor_.rows() - 1]),
         smoothed_(factor_.rows()),
-        leg_(system.kernel()) {}
+        leg_(system_.kernel()) {}
 
-  std::vector<Checkpoint> checkpoints(Index run_length) {
+  std::vector<Checkpoint> checkpoints(Vector& information_scales) {
+    const Index run_length = owner_.run_length_;
     const Index n = factor_.rows();
     std::vector<Checkpoint> all(n / run_length + 1);
     for (Index run = 0; run < std::ssize(all); ++run) {
@@ -38,12 +40,21 @@ class SeriesPredictor::Replay {
       all[run].explained = filter_.explained;
       all[run].means = filter_.means;
     }
+    Row largest = Row::Zero(system_.kernel().states());
+    const auto smooth_and_measure = [&](Index place) {
+      while (smoothed_ > place) {
+        smooth_to(smoothed_ - 1);
+        largest = largest.cwiseMax(smoother_.information.diagonal().transpose());
+      }
+    };
     for (Index run = std::ssize(all) - 1; run >= 0; --run) {
-      smooth_to(std::min((run + 1) * run_length, n));
+      smooth_and_measure(std::min((run + 1) * run_length, n));
       note_progress("smoothing", n - smoothed_, n);
       all[run].information = smoother_.information;
       all[run].weights = smoother_.weights;
     }
+    smooth_and_measure(0);
+    information_scales = largest.cwiseSqrt().transpose();
     return all;
   }
 
@@ -74,6 +85,7 @@ class SeriesPredictor::Replay {
   struct LeftOver {
     Row covariance;
     Row slope;
+    double prior_variance = 0;
   };
 
   void filter_to(Index place) {
@@ -96,7 +108,8 @@ class SeriesPredictor::Replay {
     functional_ = leg_.left();
     leg_.backward(functional_);
     product_.noalias() = functional_.lazyProduct(filter_.explained);
-    out.variances[point.index] = leg_.left().dot(leg_.right()) - functional_.dot(product_);
+    left_over.prior_variance = leg_.left().dot(leg_.right());
+    out.variances[point.index] = left_over.prior_variance - functional_.dot(product_);
     out.projections.row(point.index) = functional_.lazyProduct(filter_.means.transpose());
     if (out.variance_slopes.size() > 0) differentiate(point, left_over.slope, out);
     leg_.forward(product_);
@@ -121,18 +134,65 @@ class SeriesPredictor::Replay {
              kernel.right_rate().transpose().cwiseProduct(leg_.powers());
   }
 
+  // Before the first row, or at the end of a gap, b is as large as the prior, and the smoother's sum would
+  // lose digits that Cholesky keeps. Then b is first taken through runs of later rows, which shrink it.
   void use_later_rows(const Point& point, LeftOver& left_over, SeriesMoments& out) {
-    leg_.span(smoother_.time, point.time);
-    leg_.forward(left_over.covariance);
-    product_.noalias() = left_over.covariance.lazyProduct(smoother_.information);
-    out.variances[point.index] -= product_.dot(left_over.covariance);
-    out.projections.row(point.index) += left_over.covariance.lazyProduct(smoother_.weights.transpose());
-    if (out.variance_slopes.size() == 0) return;
-    leg_.forward(left_over.slope);
-    out.variance_slopes[point.index] -= 2 * product_.dot(left_over.slope);
-    out.projection_slopes.row(point.index) += left_over.slope.lazyProduct(smoother_.weights.transpose());
+    const Index n = factor_.rows();
+    if (point.place == n) return;
+    carry(left_over, point.time, smoother_.time, out);
+    if (use_smoother(point, smoother_, left_over, out)) return;
+    for (Index k = point.place;;) {
+      use_row(point, k, left_over, out);
+      if (++k == n) return;
+      carry(left_over, factor_.times[k - 1], factor_.times[k], out);
+      if (k % owner_.run_length_ != 0) continue;
+      if (use_smoother(point, owner_.checkpoints_[k / owner_.run_length_ - 1], left_over, out)) return;
+      heartbeat();
+    }
   }
 
+  void carry(LeftOver& left_over, double from, double to, const SeriesMoments& out) {
+    leg_.span(from, to);
+    leg_.forward(left_over.covariance);
+    if (out.variance_slopes.size() > 0) leg_.forward(left_over.slope);
+  }
+
+  // One step of the forward substitution for L⁻¹k.
+  void use_row(const Point& point, Index k, LeftOver& left_over, SeriesMoments& out) const {
+    const auto gain = Shapes::row_at(factor_.gains, k);
+    const auto innovations = Shapes::targets_at(system_.innovations(), k).transpose();
+    const double entry = leg_.left().dot(left_over.covariance);
+    out.variances[point.index] -= entry * (entry / factor_.pivots[k]);
+    out.projections.row(point.index) += entry / factor_.pivots[k] * innovations;
+    left_over.covariance -= entry * gain;
+    if (out.variance_slopes.size() == 0) return;
+    const double slope = leg_.left().dot(left_over.slope);
+    out.variance_slopes[point.index] -= 2 * entry * (slope / factor_.pivots[k]);
+    out.projection_slopes.row(point.index) += slope / factor_.pivots[k] * innovations;
+    left_over.slope -= slope * gain;
+  }
+
+  // Returns false, and changes nothing, if rounding would cost the variance more than it does the prior's,
+  // and over 10⁻⁸ of its value.
+  template <class Smoothed>
+  bool use_smoother(const Point& point, const Smoothed& later, const LeftOver& left_over,
+                    SeriesMoments& out) {
+    constexpr double kRoundingsOfPrior = 16;
+    constexpr double kShare = 1e-8 / std::numeric_limits<double>::epsilon();
+    const Row& b = left_over.covariance;
+    product_.noalias() = b.lazyProduct(later.information);
+    const double variance = out.variances[point.index] - product_.dot(b);
+    const double size = b.cwiseAbs().dot(owner_.information_scales_);
+    if (size * size > std::max(kRoundingsOfPrior * left_over.prior_variance, kShare * variance)) return false;
+    out.variances[point.index] = variance;
+    out.projections.row(point.index) += b.lazyProduct(later.weights.transpose());
+    if (out.variance_slopes.size() == 0) return true;
+    out.variance_slopes[point.index] -= 2 * product_.dot(left_over.slope);
+    out.projection_slopes.row(point.index) += left_over.slope.lazyProduct(later.weights.transpose());
+    return true;
+  }
+
+  const SeriesPredictor& owner_;
   const SeriesSystem& system_;
   const SeriesFactor& factor_;
   Filter<States> filter_;
@@ -148,8 +208,9 @@ class SeriesPredictor::Replay {
 // Runs are long enough that the checkpoints take less room than the gains.
 SeriesPredictor::SeriesPredictor(const SeriesSystem& system)
     : system_(system), run_length_(std::max<Index>(32, 4 * system.kernel().states())) {
-  checkpoints_ = with_states(system.kernel(), system.innovations().rows(),
-                             [&]<int States> { return Replay<States>(system).checkpoints(run_length_); });
+  checkpoints_ = with_states(system.kernel(), system.innovations().rows(), [&]<int States> {
+    return Replay<States>(*this).checkpoints(information_scales_);
+  });
 }
 
 SeriesMoments SeriesPredictor::moments_from(Side side, const Eigen::Ref<const Vector>& times,
@@ -162,7 +223,7 @@ SeriesMoments SeriesPredictor::moments_from(Side side, const Eigen::Ref<const Ve
                     Vector(with_slopes ? m : 0)};
   const std::vector<Index> order = order_by_time(times);
   with_states(system_.kernel(), targets, [&]<int States> {
-    Replay<States> replay(system_);
+    Replay<States> replay(*this);
     std::vector<typename Replay<States>::Point> points;
     for (Index done = 0; done < m;) {
       note_progress("predicting", done, m);

@@ -43,6 +43,9 @@ class SeriesPredictor {
 
   const SeriesSystem& system_;
   Index run_length_;
+  // The root of the largest diagonal entry that the smoother's information has had for each state. Its
+  // rounding errors are in proportion.
+  Vector information_scales_;
   std::vector<Checkpoint> checkpoints_;
 };
 

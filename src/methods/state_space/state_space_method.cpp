@@ -18,8 +18,10 @@ namespace {
 // On fewer rows than these, Cholesky's blocked solves make fantasies and acquisition functions quicker.
 constexpr Size kLeastSeriesRows = 256;
 constexpr Size kRowsForState = 16;
-// A fit may shorten a periodic kernel's lengthscale, and its states then multiply.
-constexpr Size kLeastRowsToFitHarmonics = 2000;
+constexpr Size kRowsForStateInFit = 48;
+// A fit may shorten a periodic kernel's lengthscale, and its states then multiply. So Cholesky keeps the fits
+// that it can make on all rows.
+constexpr Size kLeastRowsToFitHarmonics = 8192;
 
 class SeriesPosterior final : public WhitenedPosterior {
  public:
@@ -122,7 +124,8 @@ bool is_worthwhile_series(const LoweredKernel& lowered, Size rows, const Options
   if (!SeriesKernel::obstacle(kernel, lowered.layout()).empty()) return false;
   if (purpose == Purpose::fit && rows <= kLeastRowsToFitHarmonics && learns_harmonics(kernel)) return false;
   try {
-    return kRowsForState * SeriesKernel(kernel, lowered.layout()).states() <= rows;
+    const Size rows_for_state = purpose == Purpose::fit ? kRowsForStateInFit : kRowsForState;
+    return rows_for_state * SeriesKernel(kernel, lowered.layout()).states() <= rows;
   } catch (const Unsupported&) {
     return false;
   }
