@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <optional>
-#include <stdexcept>
 
 #include "backend/select.hpp"
 #include "floors.hpp"

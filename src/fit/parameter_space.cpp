@@ -18,10 +18,6 @@ constexpr double kBeyondPeak = 5;
 
 }  // namespace
 
-Vector values_of(const Parameters& parameters) {
-  return Vector::NullaryExpr(std::ssize(parameters), [&](Index i) { return parameters[i].value; });
-}
-
 double ParameterSpace::Coordinate::position_of(double value) const {
   const double share = (value - origin) / scale;
   return is_log ? std::log(std::max(share, 0.0)) : share;

@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "fit/guess.hpp"
+#include "kernels/parameter_values.hpp"
 
 namespace krig::detail {
-
-Vector values_of(const Parameters& parameters);
 
 // The optimiser's view of the parameters that are not fixed: free of units, of scale 1, in a box, with
 // priors.

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "kernels/parameter_values.hpp"
 #include "methods/state_space/modes.hpp"
 
 namespace krig::detail {
@@ -51,8 +52,7 @@ std::string SeriesKernel::obstacle(const Kernel& kernel, const InputLayout& layo
 SeriesKernel::SeriesKernel(const Kernel& kernel, const InputLayout& layout) {
   if (const std::set<int> columns = columns_read(kernel, layout); !columns.empty())
     column_ = *columns.begin();
-  const Parameters named = kernel.parameters();
-  parameters_ = Vector::NullaryExpr(std::ssize(named), [&](Index i) { return named[i].value; });
+  parameters_ = values_of(kernel.parameters());
   modes_ = modes_of(kernel, parameters_);
   number_states();
   for (const Mode& mode : modes_) fill_vectors(mode);
