@@ -36,7 +36,7 @@ class GpuCase:
 
     @property
     def is_dense(self) -> bool:
-        return self.workload not in ("product", "million", "real_data")
+        return self.workload not in ("product", "vecchia_step", "million", "real_data")
 
     @property
     def is_whole_task(self) -> bool:
@@ -84,6 +84,7 @@ PRODUCTS = [
     GpuCase("product/n:131072/columns:16", 23, 10, "float32", title="product, float32, 16 columns"),
     GpuCase("product/n:131072/columns:16", 115, 45, "float64", title="product, float64, 16 columns"),
 ]
+SETS = [GpuCase("vecchia_step/n:262144", title="Vecchia step, 262,144 places, 30 neighbours")]
 WHOLE_TASKS = [
     GpuCase("million/n:1048576/warm:32768", 25000, 10000, "float32", title="million, float32 products"),
     GpuCase("real_data/data:elevators/warm:4096", 7000, 2000, title="elevators", scores=(0.0920, -0.96)),
@@ -99,7 +100,7 @@ def cases_of(stage: str, is_rehearsal: bool) -> list[GpuCase]:
     """The cases of the stage `benchmarks` or `large`, the shortest first."""
     if stage == "benchmarks":
         dense = [case for case in DENSE if case.rows <= MOST_QUICK_ROWS]
-        cases = sorted(dense + PRODUCTS, key=lambda case: case.must or 0)
+        cases = sorted(dense + PRODUCTS, key=lambda case: case.must or 0) + SETS
     else:
         cases = [case for case in DENSE if case.rows > MOST_QUICK_ROWS] + WHOLE_TASKS
         cases.sort(key=lambda case: case.must or float("inf"))

@@ -16,7 +16,14 @@ from kit.session import FAILED, NOT_APPLICABLE, Check, CheckEnded, Ran, Session,
 # A fault in one of these would fail every later test of its process.
 HUGE_INDEX_TESTS = ("*.BatchesOutnumberAGridsSide", "*.OffsetsOutgrow32Bits", "*.MoreThanTwoBillionEntries*")
 # These run every kernel, and make no CUDA call fail on purpose, which a sanitizer would report.
-PARITY_TESTS = ("CudaDense.*", "CudaPasses.*", "CudaChores.*", "CudaSymmetric.*", "CudaResults.*")
+PARITY_TESTS = (
+    "CudaDense.*",
+    "CudaPasses.*",
+    "CudaChores.*",
+    "CudaSymmetric.*",
+    "CudaSets.*",
+    "CudaResults.*",
+)
 # A test that needs N GB skips unless about one more is free, beside what CUDA itself holds.
 SPARE_BYTES = 2 * 2**30
 

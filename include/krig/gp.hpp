@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "krig/export.hpp"
 #include "krig/kernel.hpp"
@@ -35,6 +37,14 @@ struct FitOptions {
   int max_evaluations = 400;  ///< For each start; reaching it clears Summary::converged
 };
 
+/// For Vecchia's approximation. Distances are in columns divided by their lengthscales.
+struct VecchiaOptions {
+  Index neighbours = 30;            ///< The nearest earlier rows that each row is given; at most 2,000
+  Index prediction_neighbours = 0;  ///< Those of a test point, at most 4,000; 0 is twice `neighbours`
+  /// order[k] is the row placed k-th, and rows beyond its length follow in turn. Empty is maximin order.
+  std::vector<Index> order{};
+};
+
 struct Fit {
   Posterior posterior;
   Summary summary;
@@ -56,6 +66,8 @@ class KRIG_API GP {
   Index inducing_count() const { return inducing_count_; }
   /// inducing_count() × d, or empty while they are left to the data.
   const Matrix& inducing_points() const { return inducing_points_; }
+  /// Nothing unless this is a VecchiaGP; its prediction_neighbours is then filled in.
+  const std::optional<VecchiaOptions>& vecchia() const { return vecchia_; }
 
   /// The prior covariance of observations at x (n × d): the kernel's operator + the noise's. K is
   /// stored unless the solver is cg or there is no room. Throws as those operators do.
@@ -73,12 +85,14 @@ class KRIG_API GP {
 
  private:
   friend class SparseGP;
+  friend class VecchiaGP;
   friend struct detail::Access;
   Kernel kernel_;
   Likelihood likelihood_;
   Mean mean_;
   Index inducing_count_ = 0;
   Matrix inducing_points_;
+  std::optional<VecchiaOptions> vecchia_;
 };
 
 /// A GP whose inference is exact.
@@ -98,6 +112,15 @@ class KRIG_API SparseGP : public GP {
   /// inducing_points: r × d.
   SparseGP(Kernel kernel, Likelihood likelihood, const MatrixRef& inducing_points,
            Mean mean = Mean::automatic());
+};
+
+/// Vecchia's approximation, in O(n m³) for m neighbours: each row and each test point is conditioned only on
+/// its nearest rows. It suits many rows in few columns, such as maps.
+class KRIG_API VecchiaGP : public GP {
+ public:
+  /// Throws InvalidArgument for options out of range, or unless the likelihood is_gaussian().
+  explicit VecchiaGP(Kernel kernel = Value() * matern(), Likelihood likelihood = GaussianLikelihood(),
+                     VecchiaOptions options = {}, Mean mean = Mean::automatic());
 };
 
 }  // namespace krig

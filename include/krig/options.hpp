@@ -58,6 +58,10 @@ struct Progress {
   std::int64_t step = 0;  ///< Evaluations or iterations so far in this stage
   double fraction = 0;    ///< An estimate of how much of the stage is done, from 0 to 1
   double value = 0;       ///< What the stage drives: a log likelihood, a residual or an acquisition value
+  /// Before work that is estimated to take over a minute, one report has the stage "estimating" and these
+  /// two.
+  double seconds = 0;
+  std::string advice{};  ///< The estimate in words, and what would be quicker
 };
 
 /// Called on the caller's thread. Returning false stops the work with Cancelled.

@@ -57,27 +57,39 @@ class KRIG_API Posterior {
   Interval predict_interval(const MatrixRef& x_test, const MatrixRef& noise, double level = 0.95) const;
   /// For each row, the log density or log probability of observing y_test (m × 1).
   Vector log_predictive_density(const MatrixRef& x_test, const MatrixRef& y_test) const;
-  /// The joint distribution of the latent function, and of new observations.
+  /// The joint distribution of the latent function, and of new observations. Under Vecchia's approximation
+  /// its marginals are those of with_joint_prediction().
   Gaussian predict_joint(const MatrixRef& x_test) const;
   Gaussian predict_joint_noisy(const MatrixRef& x_test) const;
   Gaussian predict_joint_noisy(const MatrixRef& x_test, const MatrixRef& noise) const;
+  /// Conditional simulation: m × count draws of the latent function, a draw to a column. Vecchia's
+  /// approximation takes O(m) for each; other methods draw from predict_joint().
+  Matrix sample(const MatrixRef& x_test, Index count, std::uint64_t seed = 0) const;
   PredictionWithGradient predict_with_gradient(const MatrixRef& x_test) const;
 
   /// model().covariance(x()) with the summary's jitter added to the noise. It shares this posterior's
   /// factorisation. Throws Unsupported unless the method is exact and ran in one process.
   CovarianceOperator training_covariance() const;
   /// The covariance of predict_joint(x_test), with no parameters. It holds O(nm) numbers, and a product with
-  /// it stores no m × m matrix.
+  /// it stores no m × m matrix. Under Vecchia's approximation it is that of predict()'s errors, and is
+  /// stored.
   CovarianceOperator latent_covariance(const MatrixRef& x_test) const;
 
   /// Each training target predicted from the other rows, noise included, in O(n³).
-  /// Throws Unsupported unless the method is exact.
+  /// Throws Unsupported unless the method is exact or Vecchia's, which takes each row's nearest.
   Prediction leave_one_out() const;
   /// For an iterative posterior, one that predicts variances from a cache with no further solves. The
   /// summary has the error reached, relative to the variance. Any other posterior returns itself.
   Posterior with_variance_cache(double tolerance = 0.01, const ProgressCallback& progress = {}) const;
+  /// Under Vecchia's approximation, one that predicts the points of each call together, which is more
+  /// accurate inside wide gaps. It has no gradients by points, fantasies or sample paths, and is not kept by
+  /// update() or a file. Any other posterior returns itself.
+  Posterior with_joint_prediction() const;
+  /// The same model with another VecchiaOptions::prediction_neighbours. Throws Unsupported unless it has
+  /// them.
+  Posterior with_prediction_neighbours(Index count) const;
 
-  /// The total over all rows. For Laplace it is the approximation, and for SGPR the lower bound.
+  /// The total over all rows. For Laplace and Vecchia it is the approximation, and for SGPR the lower bound.
   double log_marginal_likelihood() const;
   /// Its standard error, since conjugate gradients estimate it and its gradient; 0 for other solvers.
   double log_marginal_likelihood_error() const;
@@ -86,7 +98,7 @@ class KRIG_API Posterior {
 
   /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
   /// noise_new needs a GaussianLikelihood, whose noise is then per row, with its own as the default.
-  /// Laplace, Kronecker and state-space posteriors are conditioned afresh.
+  /// Laplace, Kronecker, state-space and Vecchia posteriors are conditioned afresh.
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new) const;
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) const;
 

@@ -8,9 +8,9 @@
 
 namespace krig {
 
-enum class Method { exact, laplace, sgpr };
+enum class Method { exact, laplace, sgpr, vecchia };
 
-/// "exact", "laplace", "sgpr".
+/// "exact", "laplace", "sgpr", "vecchia".
 KRIG_API std::string to_string(Method method);
 
 /// How a posterior was really computed.
@@ -28,8 +28,10 @@ struct Summary {
   std::int64_t evaluations = 0;  ///< The likelihood evaluations of the fit on that many rows
   bool converged = true;         ///< The optimiser and every iterative solve met their tolerances
   std::vector<std::string> warnings{};
-  IterativeSummary iterative{};  ///< For Solver::cg
-  std::string solver_reason{};   ///< Why Solver::automatic chose it; empty if it was asked for
+  IterativeSummary iterative{};            ///< For Solver::cg
+  std::string solver_reason{};             ///< Why Solver::automatic chose it; empty if it was asked for
+  std::int64_t neighbours = 0;             ///< For Method::vecchia, the most that a row is conditioned on
+  std::int64_t prediction_neighbours = 0;  ///< The same for a test point
 };
 
 }  // namespace krig

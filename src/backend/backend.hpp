@@ -42,6 +42,35 @@ enum CholeskyReport : Size {
   kReportRows
 };
 
+// Gaussian conditionals of points, each given its own few rows of a pool. All is float64. A row of `pool` or
+// `points` holds a point's features, its noise, and C targets. With A = K + noise and T the targets on a
+// set, and k its covariances with the point, the weights are b = A⁻¹k, the variance is d = k(x, x) + noise −
+// kᵀb, and the innovations are e = the point's targets − Tᵀb.
+struct ConditioningSets {
+  View pool;
+  View points;
+  const std::int32_t* members;  // `size` rows of the pool for each point; a short set ends in −1s
+  Size size;                    // With the point and the C targets, at most kMostSetRows
+  double tolerance;             // As for Backend::cholesky. A bad pivot makes d NaN, and a d below it is 0
+  View results;                 // points × (1 + C): d, then e
+  View weights{};               // size × points, if wanted
+  // The rest ask for the gradient of Σ −½(log d + |e|²/d). A point's share is uᵀ dA v, with u = [−b; 1].
+  View sums{};  // (slot_count + 2) × 1 += the slots, the total by the noises, and by the first target's mean
+  View adjoints{};  // (size + 1) × points, if wanted: v
+
+  Size targets() const { return results.cols - 1; }
+  ConditioningSets range(Size first, Size count) const {
+    ConditioningSets part = *this;
+    part.points = points.row_range(first, count);
+    part.members += first * size;
+    part.results = results.row_range(first, count);
+    part.weights = weights.col_range(first, count);
+    part.adjoints = adjoints.col_range(first, count);
+    return part;
+  }
+};
+inline constexpr Size kMostSetRows = 96;
+
 // A device's nominal speed, each second. It follows from the kind of hardware and is never timed, so that the
 // choices made from it repeat.
 struct Rates {
@@ -129,6 +158,8 @@ class Backend {
   // out_jf (m × feature_count, float64) += Σ_i weights_ij ∂k(a_i, b_j)/∂b_jf, batched, weights included.
   virtual void contract_points(const Program& kernel, const View& a, const View& b, const Weights& weights,
                                const View& out) = 0;
+  // Fills, factorises and differentiates each set without storing it. Every factor must be symmetric.
+  virtual void condition_sets(const Program& kernel, const ConditioningSets& sets) = 0;
 
   // Runs independent jobs, which may call this back end: side by side on the CPU, in turn on a GPU.
   // It rethrows the exception of the first job, by number, that threw.

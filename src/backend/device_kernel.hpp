@@ -40,6 +40,11 @@ class DeviceKernel {
   // sums += Σ_i weights_i ∂k(a_i, a_i)/∂parameters. weights: n × 1.
   void contract_diagonal(const View& a, const View& weights, const View& sums) const;
   void contract_points(const View& a, const View& b, const Weights& weights, const View& out) const;
+  // Whether the back end's condition_sets() can serve this kernel.
+  static bool can_condition_sets(const LoweredKernel& kernel) {
+    return !kernel.has_custom_factors() && !kernel.has_parameters_in_products();
+  }
+  void condition_sets(const ConditioningSets& sets) const { backend_->condition_sets(program(), sets); }
 
  private:
   Program program(std::size_t part = 0) const { return lowered_.program_at(block_.data, part); }

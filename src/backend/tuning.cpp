@@ -55,18 +55,21 @@ constexpr double kPointsInLargeCall = 1024;
 // Products with K by conjugate gradients, and the float64 ones that check float32 products.
 constexpr double kProductsToCondition = 85;
 constexpr double kProductsInStep = 128;
+constexpr double kProductsForVariance = 20;
 constexpr double kFloat64Checks = 3;
 
 // Cholesky's variances cost no solves, so it is kept while it takes less than these.
 constexpr double kPatienceToCondition = 30;
 constexpr double kPatienceForStep = 2;
 
-// A fit may take steps of this many seconds, and on this many rows whatever they take.
+// A fit may take steps of this many seconds.
 constexpr double kAffordableStep = 1.3;
-constexpr Size kLeastFitRows = 8192;
 
 // A preconditioner may take this long to build, or as long as the iteration that it shortens.
 constexpr double kAffordableBuild = 2;
+
+// The host finds one neighbour of a row in about this time.
+constexpr double kNeighbourSeconds = 1e-7;
 
 double squared(Size count) { return static_cast<double>(count) * static_cast<double>(count); }
 
@@ -139,8 +142,34 @@ bool CostModel::is_cg_quicker(const Workload& work) const {
   return dense > (work.is_fit ? kPatienceForStep : kPatienceToCondition) && cg_seconds(work) < dense;
 }
 
+// Small factorisations reach about a quarter of the arithmetic rate.
+double CostModel::sets_seconds(Size sets, Size neighbours, bool with_gradient) const {
+  const double entries = static_cast<double>(sets) * squared(neighbours + 1) / 2;
+  return tuning_.call_seconds + (with_gradient ? 2 : 1) * entry_seconds(entries, Real::f64) +
+         4 * entries * static_cast<double>(neighbours) * 2 / 3 / rates_.float64;
+}
+
+double CostModel::fit_seconds(const Workload& work) const { return kStepsInFit * solve_seconds(work); }
+
+double CostModel::variance_seconds(const Workload& work, Size points) const {
+  const auto m = static_cast<double>(points);
+  if (work.neighbours > 0)
+    return sets_seconds(points, work.neighbours, false) +
+           m * static_cast<double>(work.neighbours) * kNeighbourSeconds;
+  const Size support = work.support > 0 ? std::min(work.support, work.rows) : work.rows;
+  // An iteration multiplies by K for all the points at once.
+  const double passes = work.solver == Solver::cg ? kProductsForVariance * 2 : 1;
+  return entry_seconds(m * static_cast<double>(support), work.real) +
+         gemm_seconds(passes * m * squared(support), work.real);
+}
+
 // Conditioning or one step, by the solver that would be taken if the noise allowed.
 double CostModel::solve_seconds(const Workload& work) const {
+  if (work.neighbours > 0) {
+    const double search =
+        static_cast<double>(work.rows) * static_cast<double>(work.neighbours) * kNeighbourSeconds;
+    return sets_seconds(work.rows, work.neighbours, work.is_fit) + (work.is_fit ? 0 : search);
+  }
   if (work.support > 0 && work.support < work.rows) {
     const double entries = static_cast<double>(work.rows) * static_cast<double>(work.support);
     const double passes = work.is_fit ? 3 : 1;
@@ -154,24 +183,26 @@ double CostModel::solve_seconds(const Workload& work) const {
 }
 
 double CostModel::seconds(const Workload& work) const {
+  if (work.neighbours > 0)
+    return (work.is_fit ? fit_seconds(work) : 0) + solve_seconds(work) + kSmallCalls * tuning_.call_seconds;
   const bool is_sparse = work.support > 0 && work.support < work.rows;
   Workload conditioning = work;
   conditioning.is_fit = false;
   // Devices are compared on the rows that any of them would fit.
   Workload step = work;
-  if (!is_sparse) step.rows = std::min(work.rows, kLeastFitRows);
+  if (!is_sparse) step.rows = std::min(work.rows, kAffordableDenseRows);
 
   const Size support = is_sparse ? work.support : work.rows;
   const double triangle_bytes = squared(support) / 2 * static_cast<double>(size_of(work.real));
   const double use = kSmallCalls * (tuning_.call_seconds + triangle_bytes / rates_.bytes) +
                      gemm_seconds(kPointsInLargeCall * squared(support), work.real);
-  return (work.is_fit ? kStepsInFit * solve_seconds(step) : 0) + solve_seconds(conditioning) + use;
+  return (work.is_fit ? fit_seconds(step) : 0) + solve_seconds(conditioning) + use;
 }
 
 Size CostModel::affordable_fit_rows(Real real) const {
   constexpr Size kRounding = 256;
   const auto rows = static_cast<Size>(std::cbrt(kAffordableStep / gemm_seconds(1, real)));
-  return std::max(rows / kRounding * kRounding, kLeastFitRows);
+  return std::max(rows / kRounding * kRounding, kAffordableDenseRows);
 }
 
 bool CostModel::has_weak_float64() const { return rates_.float32 >= 8 * rates_.float64; }

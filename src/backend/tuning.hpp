@@ -36,6 +36,9 @@ inline const Tuning& tuning_of(const Backend& backend) { return tuning_of(backen
 // The columns of (L Lᵀ)⁻¹ to form at a time, given w = L⁻¹.
 Size inverse_panel_width(const Backend& backend, const View& w);
 
+// Any device can afford dense steps on this many rows.
+inline constexpr Size kAffordableDenseRows = 8192;
+
 // What a device is wanted for.
 struct Workload {
   Size rows = 0;
@@ -43,6 +46,7 @@ struct Workload {
   bool is_fit = false;
   Size support = 0;  // The inducing points, if they are fewer than the rows
   Solver solver = Solver::automatic;
+  Size neighbours = 0;  // Of each row, under Vecchia's approximation
 };
 
 // Estimates of a device's times. They are nominal, and good to a factor of two or three.
@@ -61,7 +65,12 @@ class CostModel {
   static double least_gpu_seconds();
   static constexpr double kStartUpSeconds = 0.6;
 
+  // A fit on the workload's rows, and the variances of so many points.
+  double fit_seconds(const Workload& work) const;
+  double variance_seconds(const Workload& work, Size points) const;
+
   // For conditioning, or for one step of a fit.
+  double solve_seconds(const Workload& work) const;
   bool has_room_for_factor(const Workload& work) const;
   double cholesky_seconds(const Workload& work) const;
   // Whether Cholesky is slow, and conjugate gradients are quicker given enough noise.
@@ -79,7 +88,7 @@ class CostModel {
   double entry_seconds(double entries, Real real) const;
   double iteration_seconds(Size rows, Real products, bool is_fit) const;
   double cg_seconds(const Workload& work) const;
-  double solve_seconds(const Workload& work) const;
+  double sets_seconds(Size sets, Size neighbours, bool with_gradient) const;
 
   const Tuning& tuning_;
   Rates rates_;

@@ -57,7 +57,7 @@ class Command {
       try {
         for (const std::string& value : values) set(value);
       } catch (const InvalidArgument& error) {
-        throw UsageError(name + ": " + error.what());
+        throw UsageError(name.substr(0, name.find(",--", 2)) + ": " + error.what());
       }
       return true;
     };
@@ -168,6 +168,13 @@ void add_noise_column_flags(Command& command, Arguments& a, const std::string& o
       ->excludes(variances);
 }
 
+void add_prediction_neighbours(Command& command, Arguments& a, const std::string& otherwise) {
+  command.option(
+      "--prediction-neighbours,--prediction-neighbors", "M",
+      "The nearest rows that a test point is conditioned on (default: " + otherwise + ")",
+      [&a](const std::string& given) { a.prediction_neighbours = number_in<std::int64_t>(given, 1); });
+}
+
 void add_fit_flags(Command& fit, Arguments& a) {
   fit.heading("Columns, by name or by place from 1");
   fit.list("--target", "NAME", a.targets, "The column to predict (default: the last); repeat it for several");
@@ -189,6 +196,10 @@ void add_fit_flags(Command& fit, Arguments& a) {
              });
   fit.option("--inducing", "N", "Approximate with N learned inducing points (SGPR)",
              [&](const std::string& given) { a.inducing = number_in<std::int64_t>(given, 1); });
+  fit.option("--neighbours,--neighbors", "M",
+             "Approximate by conditioning each row on its M nearest (Vecchia); try 30",
+             [&](const std::string& given) { a.neighbours = number_in<std::int64_t>(given, 1); });
+  add_prediction_neighbours(fit, a, "twice --neighbours");
   fit.heading("Fitting");
   fit.flag("--fix-noise", a.fix_noise, "Hold the noise at --noise");
   fit.flag("--no-optimize", a.no_optimize, "Use the given numbers exactly");
@@ -271,7 +282,13 @@ void add_commands(CLI::App& app, Arguments& a) {
     add_computing_flags(*command, a.options);
     add_cg_flags(*command, a.options.iterative);
   }
+  for (Command* command : {&predict, &score}) {
+    command->heading("For a model fitted with --neighbours");
+    command->flag("--joint", a.joint, "Predict the rows together, which is more accurate inside wide gaps");
+    add_prediction_neighbours(*command, a, "the model's");
+  }
   for (Command* command : {&predict, &score, &plot}) {
+    command->heading("Conjugate gradients");
     command->option("--cg-variance-cache", "SHARE",
                     "For many rows: take variances from a cache with this relative error",
                     [&](const std::string& given) { a.variance_cache = number_in(given, least_tolerance); });
@@ -306,6 +323,12 @@ void check_usage(Arguments& a) {
   refuse(!a.noise_column.empty() && a.likelihood != "gaussian", noise_flag + " needs --likelihood gaussian");
   refuse(a.inducing > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",
          "--inducing needs --likelihood gaussian or heteroskedastic");
+  refuse(a.neighbours > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",
+         "--neighbours needs --likelihood gaussian or heteroskedastic");
+  refuse(a.neighbours > 0 && a.inducing > 0, "give --neighbours or --inducing, not both");
+  refuse(a.command == "fit" && a.prediction_neighbours > 0 && a.neighbours == 0,
+         "--prediction-neighbours needs --neighbours");
+  refuse(a.joint && a.leave_one_out, "--joint needs a table, not --loo");
   refuse(!a.noise.empty() && (a.likelihood == "bernoulli" || a.likelihood == "poisson"),
          "--likelihood " + a.likelihood + " has no noise to set");
 }

@@ -45,9 +45,12 @@ struct Arguments {
   bool no_priors = false;
   bool all_rows = false;
   std::int64_t inducing = 0;
+  std::int64_t neighbours = 0;
+  std::int64_t prediction_neighbours = 0;  // Also for predict and score
 
   // predict, score and plot
   bool mean_only = false;
+  bool joint = false;
   std::vector<std::string> keep;
   std::optional<double> variance_cache;
   bool leave_one_out = false;

@@ -73,9 +73,15 @@ void print_warnings(const std::vector<std::string>& warnings) {
 }
 
 ProgressCallback progress_display() {
-  if (!::isatty(STDERR_FILENO) || !is_first_rank()) return {};
-  return [start = Clock::now(), next = Clock::now()](const Progress& progress) mutable {
-    if (const Clock::time_point now = Clock::now(); now >= next) {
+  if (!is_first_rank()) return {};
+  return [start = Clock::now(), next = Clock::now(),
+          is_terminal = ::isatty(STDERR_FILENO) != 0](const Progress& progress) mutable {
+    // The options and the scope both pass an estimate on.
+    static std::string last_advice;
+    if (!progress.advice.empty()) {
+      if (std::exchange(last_advice, progress.advice) != progress.advice)
+        print_error("note: " + progress.advice);
+    } else if (const Clock::time_point now = Clock::now(); is_terminal && now >= next) {
       show_progress(progress, std::chrono::duration<double>(now - start).count());
       next = now + std::chrono::milliseconds(100);
     }

@@ -15,7 +15,8 @@ void print(std::string_view text);
 void print_error(std::string_view message);
 void print_warnings(const std::vector<std::string>& warnings);
 
-// A line on standard error that the next output clears; empty unless that is a terminal.
+// Prints estimates of long work to standard error, and on a terminal, a line of progress that the next output
+// clears.
 ProgressCallback progress_display();
 
 }  // namespace krig::cli

@@ -25,6 +25,8 @@ Likelihood choose_likelihood(const Arguments& arguments, const detail::Dataset& 
 GP choose_model(const Arguments& arguments, const Kernel& kernel, const Likelihood& likelihood) {
   const Mean mean = detail::mean_named(arguments.mean);
   if (arguments.inducing > 0) return SparseGP(kernel, likelihood, arguments.inducing, mean);
+  if (arguments.neighbours > 0)
+    return VecchiaGP(kernel, likelihood, {arguments.neighbours, arguments.prediction_neighbours}, mean);
   return GP(kernel, likelihood, mean);
 }
 

@@ -1,4 +1,5 @@
 #include "cli/model_io.hpp"
+#include "krig/gp.hpp"
 
 #include "cli/console.hpp"
 #include "krig/model_file.hpp"
@@ -7,7 +8,13 @@
 namespace krig::cli {
 
 TableModel load_model(const Arguments& arguments) {
-  const Posterior posterior = load(arguments.model, arguments.options);
+  Posterior posterior = load(arguments.model, arguments.options);
+  if (arguments.prediction_neighbours > 0) {
+    if (!posterior.model().vecchia())
+      throw UsageError("--prediction-neighbours needs a model fitted with --neighbours");
+    posterior = posterior.with_prediction_neighbours(arguments.prediction_neighbours);
+  }
+  if (arguments.joint) posterior = posterior.with_joint_prediction();
   if (!arguments.variance_cache) return TableModel(posterior);
   return TableModel(posterior.with_variance_cache(*arguments.variance_cache, arguments.options.progress));
 }

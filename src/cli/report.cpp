@@ -89,6 +89,11 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   report["jitter"] = summary.jitter;
   report["method"] = to_string(summary.method);
   if (summary.method == Method::sgpr) report["inducing_points"] = posterior.model().inducing_count();
+  if (summary.method == Method::vecchia) {
+    report["approximation"] = "each row is conditioned on its nearest neighbours only";
+    report["neighbours"] = summary.neighbours;
+    report["prediction_neighbours"] = summary.prediction_neighbours;
+  }
   report["solver"] = to_string(summary.solver);
   report["solver_reason"] = summary.solver_reason;
   if (summary.solver == Solver::cg) report["cg"] = cg_report(summary.iterative);

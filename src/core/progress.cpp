@@ -27,11 +27,13 @@ namespace detail {
 struct ScopedProgress {
   static Progress& latest(ProgressScope& scope) { return scope.latest_; }
   static void tell_if_due(ProgressScope& scope) {
-    if (std::chrono::steady_clock::now() < scope.due_) return;
+    if (std::chrono::steady_clock::now() >= scope.due_) tell(scope, scope.latest_);
+  }
+  static void tell(ProgressScope& scope, const Progress& progress) {
     const ProgressScope silence({});  // The callback may itself call krig
-    const bool goes_on = scope.callback_(scope.latest_);
+    const bool goes_on = scope.callback_(progress);
     scope.due_ = std::chrono::steady_clock::now() + kBetweenReports;
-    if (!goes_on) throw Cancelled("cancelled while " + scope.latest_.stage);
+    if (!goes_on) throw Cancelled("cancelled while " + progress.stage);
   }
 };
 
@@ -47,6 +49,11 @@ void note_progress(std::string_view stage, std::int64_t done, std::int64_t total
   latest.fraction = static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(total, 1));
   latest.value = 0;
   heartbeat();
+}
+
+void report_at_once(const ProgressCallback& callback, const Progress& progress) {
+  if (callback && !callback(progress)) throw Cancelled("cancelled while " + progress.stage);
+  if (innermost_scope != nullptr) ScopedProgress::tell(*innermost_scope, progress);
 }
 
 bool is_watched(const ProgressCallback& callback) { return callback || innermost_scope != nullptr; }

@@ -1,4 +1,5 @@
 #include "fit/fit.hpp"
+#include "inference/estimates.hpp"
 
 #include <fmt/core.h>
 
@@ -47,10 +48,16 @@ class Fitter {
     if (!guesser_.scales().has_signal) return finish_without_signal(space);
 
     const Size last = final_rows();
+    const InferenceMethod& stepper =
+        has_own_parameters() ? asked_.first() : asked_.choose(*whole_, Purpose::fit);
+    const InferenceMethod& solver =
+        has_own_parameters() ? asked_.first() : asked_.choose(*whole_, Purpose::condition);
+    announce_fit(gp_, *whole_, stepper, last, solver);
     Starts starts = first_starts();
     if (fit_options_.restarts) {
       for (const Size rows : warm_up_rows(last, x_.cols(), traits(Purpose::fit))) {
-        starts.rivals = finalists(search(plain_, space, rows, Stage::warm_up, starts), rows);
+        const GP gp = rows > kDenseWarmUp ? with_own_parameters(plain_) : plain_;
+        starts.rivals = finalists(search(gp, space, rows, Stage::warm_up, starts), rows);
         starts.are_raced = true;
       }
     }
@@ -90,7 +97,7 @@ class Fitter {
     // Cholesky stands in for a filter, which has no such objective.
     if (result.is_filter && purpose == Purpose::fit &&
         fit_options_.objective != Objective::marginal_likelihood) {
-      result.is_filter = result.fits_all_rows = false;
+      result.steps_are_linear = result.fits_all_rows = false;
       result.stores_dense_factor = true;
     }
     return result;
@@ -149,8 +156,9 @@ class Fitter {
     if (rows == x_.rows()) return problem_of(gp, x_, y_, options);
     if (order_.empty()) order_ = subset_order(guesser_.layout(), guesser_.scales(), x_, options_.seed);
     const auto subset = std::span(order_).first(rows);
+    const GP own = MethodChoice(asked_.table(), gp).first().for_subset(gp);
     const Likelihood& likelihood = gp.likelihood();
-    return problem_of(likelihood.is_per_row() ? with_row_noise(gp, likelihood.row_noise()(subset)) : gp,
+    return problem_of(likelihood.is_per_row() ? with_row_noise(own, likelihood.row_noise()(subset)) : own,
                       x_(subset, Eigen::all), y_(subset, 0), options);
   }
 
@@ -252,7 +260,7 @@ class Fitter {
     Options options = options_;
     options.iterative.estimate_likelihood = true;
     return condition_on(asked_.table(), learned, x_, y_, options, provenance_,
-                        {jitter_, {}, jitter_factors()});
+                        {.jitter = jitter_, .jitter_factors = jitter_factors(), .is_announced = true});
   }
 
   MethodChoice asked_;

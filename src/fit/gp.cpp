@@ -1,5 +1,7 @@
 #include "krig/gp.hpp"
 
+#include <fmt/core.h>
+
 #include "fit/fit.hpp"
 #include "methods/table.hpp"
 #include "posterior/posterior_state.hpp"
@@ -28,6 +30,28 @@ SparseGP::SparseGP(Kernel kernel, Likelihood likelihood, const MatrixRef& induci
                inducing_points.cols() > 0 ? inducing_points.rows() : 0, std::move(mean)) {
   detail::check_finite("inducing_points", inducing_points);
   inducing_points_ = inducing_points;
+}
+
+VecchiaGP::VecchiaGP(Kernel kernel, Likelihood likelihood, VecchiaOptions options, Mean mean)
+    : GP(std::move(kernel), gaussian_only(std::move(likelihood), "VecchiaGP"), std::move(mean)) {
+  constexpr Index kMostNeighbours = 2000;
+  const auto check = [](const char* name, Index count, Index most) {
+    if (count < 1 || count > most)
+      throw InvalidArgument(fmt::format("{} must be from 1 to {}, but is {}", name, most, count));
+  };
+  check("neighbours", options.neighbours, kMostNeighbours);
+  if (options.prediction_neighbours == 0) options.prediction_neighbours = 2 * options.neighbours;
+  check("prediction_neighbours", options.prediction_neighbours, 2 * kMostNeighbours);
+  std::vector<bool> is_placed(options.order.size());
+  for (const Index row : options.order) {
+    if (row < 0 || row >= std::ssize(is_placed) || is_placed[row]) {
+      throw InvalidArgument(fmt::format("order must hold each row from 0 to {} once, but has {}{}",
+                                        is_placed.size() - 1, row,
+                                        row < 0 || row >= std::ssize(is_placed) ? "" : " twice"));
+    }
+    is_placed[row] = true;
+  }
+  vecchia_ = std::move(options);
 }
 
 Posterior GP::condition(const MatrixRef& x, const MatrixRef& y, const Options& options) const {

@@ -22,8 +22,7 @@ class Scorer {
 
   double score(const Vector& point, Vector& gradient) {
     ++evaluations;
-    task_.space.write_values(point, values_);
-    problem_->set_parameters(span_of(values_));
+    move_to(point);
     if (!evidence_->evaluate(task_.jitter, result_)) {
       met_singular_matrix = true;
       return kNoScore;
@@ -31,6 +30,20 @@ class Scorer {
     gather_gradient(*problem_, result_, span_of(by_values_));
     const double total = result_.value + task_.space.chain(point, by_values_, gradient);
     return std::isfinite(total) && gradient.allFinite() ? total : kNoScore;
+  }
+
+  void move_to(const Vector& point) {
+    task_.space.write_values(point, values_);
+    problem_->set_parameters(span_of(values_));
+  }
+  // The present values with the mean's best constants; empty if the objective cannot tell them.
+  Vector with_best_constants() {
+    const Vector shift = evidence_->shift_of_constants(task_.jitter);
+    if (shift.size() == 0) return {};
+    Vector values = values_;
+    values.segment(problem_->model.kernel.size() + problem_->model.observations.size(), shift.size()) +=
+        shift;
+    return values;
   }
 
   // What the optimiser minimises: the loss for each row since the start, which no change of units moves.
@@ -141,6 +154,30 @@ Outcome descend(const SearchTask& task, Scorer& scorer, const ScoredPoint& start
   return scorer.outcome(minimum, start.score);
 }
 
+// Descends until the objective has nothing to choose again, and then solves for what it can directly.
+Outcome settle(const SearchTask& task, Scorer& scorer, const ScoredPoint& start, const Matrix& root = {}) {
+  constexpr int kMostRenewals = 2;
+  Outcome outcome = descend(task, scorer, start, root);
+  for (int round = 0; outcome.score != kNoScore; ++round) {
+    const Vector end = task.space.point_of(outcome.values);
+    scorer.move_to(end);
+    if (round == kMostRenewals || !outcome.converged || !scorer.evidence().renew()) break;
+    const int earlier = outcome.evaluations;
+    outcome = descend(task, scorer, scored(scorer, end), root);
+    outcome.evaluations += earlier;
+  }
+  // A user's prior or bounds may prefer the optimiser's constants.
+  if (const Vector values = outcome.score != kNoScore ? scorer.with_best_constants() : Vector();
+      values.size() > 0) {
+    const ScoredPoint solved = scored(scorer, task.space.point_of(values));
+    if (solved.score > outcome.score) {
+      outcome.score = solved.score;
+      task.space.write_values(solved.point, outcome.values);
+    }
+  }
+  return outcome;
+}
+
 // Of two equal to rounding the earlier wins, so that rounding does not choose.
 void rank(std::vector<Outcome>& outcomes) {
   for (auto place = outcomes.begin(); place != outcomes.end(); ++place) {
@@ -189,9 +226,9 @@ SearchResult polish(const SearchTask& task, const std::vector<Vector>& rivals,
     ScoredPoint own = scored(scorer, task.space.point_of(rival));
     if (&rival == &rivals.front() || own.score > best.score) best = std::move(own);
   }
-  SearchResult result{{descend(task, scorer, best, curvature_at(task, best))}};
+  SearchResult result{{settle(task, scorer, best, curvature_at(task, best))}};
   for (const Vector& other : others)
-    result.outcomes.push_back(descend(task, scorer, scored(scorer, task.space.point_of(other))));
+    result.outcomes.push_back(settle(task, scorer, scored(scorer, task.space.point_of(other))));
   rank(result.outcomes);
   result.evaluations = scorer.evaluations;
   result.met_singular_matrix = scorer.met_singular_matrix;

@@ -25,10 +25,10 @@ std::vector<Size> warm_up_rows(Size last, Size columns, const MethodTraits& trai
     return traits.stores_dense_factor ? std::vector<Size>() : std::vector{last};
   }
   std::vector rows{first};
-  if (traits.is_filter) {
+  if (traits.steps_are_linear) {
     // Counted down from the last, which then takes nearly all of the time.
-    constexpr Size kFilterGrowth = 16;
-    for (Size fewer = last / kFilterGrowth; fewer > kDenseWarmUp; fewer /= kFilterGrowth)
+    constexpr Size kLinearGrowth = 16;
+    for (Size fewer = last / kLinearGrowth; fewer > kDenseWarmUp; fewer /= kLinearGrowth)
       rows.insert(rows.begin() + 1, fewer);
     return rows;
   }
@@ -80,8 +80,9 @@ std::vector<Vector> finalists(const SearchResult& result, Size rows) {
 
 // It takes an evaluation on the fewer rows for each parameter, and saves about ten on all of them.
 bool curvature_pays(Size parameters, Size fewer, Size rows, const MethodTraits& traits) {
-  if (!traits.stores_dense_factor && !traits.is_filter) return false;
-  const double cost_exponent = traits.is_filter ? 1 : 2.5;  // A dense step is between its n² and n³ parts
+  if (!traits.stores_dense_factor && !traits.steps_are_linear) return false;
+  const double cost_exponent =
+      traits.steps_are_linear ? 1 : 2.5;  // A dense step is between its n² and n³ parts
   constexpr double kMostEvaluations = 5;
   const double relative_cost =
       std::pow(static_cast<double>(fewer) / static_cast<double>(rows), cost_exponent);

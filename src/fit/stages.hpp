@@ -8,7 +8,7 @@
 namespace krig::detail {
 
 // Up to here a warm-up is quickest by Cholesky, whatever the solver, and it is all that a method which fits
-// all rows needs, unless that is a filter.
+// all rows needs, unless its steps are linear.
 inline constexpr Size kDenseWarmUp = 2000;
 
 // The rows of the stages before the last, which has `last` rows and uses a method with these traits.

@@ -66,14 +66,12 @@ std::shared_ptr<Problem> MethodChoice::make_problem(const GP& gp, Matrix x, Vect
   const Real real = summary.precision == Precision::float32 ? Real::f32 : Real::f64;
   std::string why_cpu;
   for (const InferenceMethod* method : table_) {
-    if (why_cpu.empty() && serves(*method)) why_cpu = method->why_cpu(lowered, x.rows(), options, purpose);
+    if (why_cpu.empty() && serves(*method))
+      why_cpu = method->why_cpu(gp, lowered, x.rows(), options, purpose);
   }
-  const BackendChoice choice = backend_for(gp.kernel(), options, why_cpu,
-                                           {.rows = x.rows(),
-                                            .real = real,
-                                            .is_fit = purpose == Purpose::fit,
-                                            .support = first_->support_size(gp, x.rows()),
-                                            .solver = options.solver});
+  const Workload work{
+      .rows = x.rows(), .real = real, .is_fit = purpose == Purpose::fit, .solver = options.solver};
+  const BackendChoice choice = backend_for(gp.kernel(), options, why_cpu, first_->workload(gp, work, false));
   summary.device = choice.backend->device();
   summary.device_reason = choice.reason;
   summary.requested_solver = options.solver;

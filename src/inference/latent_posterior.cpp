@@ -62,6 +62,11 @@ DeviceMatrix LatentPosterior::joint_covariance(const MatrixRef& x, const Probe& 
   return converted(backend(), Real::f64, own);
 }
 
+void LatentPosterior::joint_moments(const MatrixRef& x, Vector& mean, Matrix& covariance) const {
+  const ProbePtr points = probe(x, ProbeUse::latent);
+  download(backend(), {{joint_covariance(x, *points), view_of(covariance)}, {points->means, view_of(mean)}});
+}
+
 void LatentPosterior::multiply_covariance(const Probe& probe, const View& v, const View& out) const {
   const DeviceMatrix covariance(backend(), model_.real(), v.rows, v.rows);
   queue_covariance(probe, probe, covariance);

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "core/random.hpp"
 #include "model/problem.hpp"
@@ -92,7 +93,9 @@ class LatentPosterior {
   virtual PredictionWithGradient marginals_with_gradient(const MatrixRef& x) const;
   // m × m, float64, for the latent probe of x.
   virtual DeviceMatrix joint_covariance(const MatrixRef& x, const Probe& probe) const;
-  // out = that matrix × v. The default stores it.
+  // The means, without known_mean(), and the covariance, which have their sizes already.
+  virtual void joint_moments(const MatrixRef& x, Vector& mean, Matrix& covariance) const;
+  // out = the probe's joint covariance × v. The default stores it.
   virtual void multiply_covariance(const Probe& probe, const View& v, const View& out) const;
   // The standard error of log_evidence(), where that is an estimate.
   virtual double log_evidence_error() const { return 0; }
@@ -114,6 +117,14 @@ class LatentPosterior {
                                         Summary& /*summary*/) const {
     return nullptr;
   }
+  // One whose marginals are those of joint_moments(), where they differ.
+  virtual LatentPtr with_joint_prediction() const { return nullptr; }
+  // m × count draws, without known_mean(), by a quicker way than from joint_moments().
+  virtual std::optional<Matrix> simulate(const MatrixRef& /*x*/, Index /*count*/, Random& /*random*/) const {
+    return std::nullopt;
+  }
+  // α, where the mean without known_mean() is K(x, the inducing points or else the rows) α.
+  virtual Vector mean_weights() const { return {}; }
   // That of K + noise + jitter, in the order of the rows. It lives as long as this does.
   virtual const FactorisedCovariance* factorisation() const { return nullptr; }
   // L⁻¹[residual, H], where that is a Cholesky factor L. A stream starts from it.

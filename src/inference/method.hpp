@@ -4,6 +4,7 @@
 
 #include <span>
 #include <string_view>
+#include "backend/tuning.hpp"
 
 #include "inference/latent_posterior.hpp"
 #include "inference/objective.hpp"
@@ -15,15 +16,19 @@ struct MethodTraits {
   Method method;  // These two are reported in the summary
   Solver solver;
   bool is_exact = false;
-  bool allows_trend = false;          // A mean whose coefficients are integrated out
-  bool fits_all_rows = false;         // A step of a fit is cheap however many rows there are
-  bool stores_dense_factor = false;   // Of n × n numbers, so that a step costs n³
-  bool is_iterative = false;          // A step costs n², and is shared among MPI ranks
-  bool needs_structure = false;       // In the rows, which a subset or an update may lose
-  bool has_own_parameters = false;    // A fit adds them once the others are near their optimum
-  bool summarises_rows = false;       // Its posteriors have with_rows()
-  bool is_filter = false;             // Along one input, so that a step costs n
-  std::string_view why_float64 = {};  // Empty if it can run in float32
+  bool allows_trend = false;                // A mean whose coefficients are integrated out
+  bool fits_all_rows = false;               // A step of a fit is cheap however many rows there are
+  bool stores_dense_factor = false;         // Of n × n numbers, so that a step costs n³
+  bool is_iterative = false;                // A step costs n², and is shared among MPI ranks
+  bool needs_structure = false;             // In the rows, which a subset or an update may lose
+  bool has_own_parameters = false;          // A fit adds them once the others are near their optimum
+  bool summarises_rows = false;             // Its posteriors have with_rows()
+  bool is_filter = false;                   // Along one input, so that it can follow a stream
+  std::string_view why_float64 = {};        // Empty if it can run in float32
+  bool steps_are_linear = false;            // In n, and subsets of the rows have much the same optimum
+  bool approximates_leave_one_out = false;  // Though it is not exact
+  bool saves_weights = false;               // Conditioning is slow, and its posteriors have mean_weights()
+  int factorisations = 1;                   // About how many it takes to condition, for estimates of time
 };
 
 // What a method is chosen for. To `restore` is to condition with a saved solve at hand.
@@ -42,20 +47,22 @@ class InferenceMethod {
     return "it is the method's only solver";
   }
   // Why the model must be bound to the CPU, if this method will be chosen and runs only there; or empty.
-  virtual std::string why_cpu(const LoweredKernel& /*kernel*/, Size /*rows*/, const Options& /*options*/,
-                              Purpose /*purpose*/) const {
+  virtual std::string why_cpu(const GP& /*gp*/, const LoweredKernel& /*kernel*/, Size /*rows*/,
+                              const Options& /*options*/, Purpose /*purpose*/) const {
     return {};
   }
   // What a fit that ended at the problem's parameters should warn of; or empty.
   virtual std::string fit_warning(const Problem& /*problem*/) const { return {}; }
-  // How many points it predicts from, for the cost model.
-  virtual Size support_size(const GP& /*gp*/, Size rows) const { return rows; }
+  // `work`, with what the cost model must know of the method.
+  virtual Workload workload(const GP& /*gp*/, Workload work, bool /*is_prediction*/) const { return work; }
 
   // `plain`, whose parameters are all given, with the method's own as `asked` has them, or chosen from x.
   virtual GP with_own_parameters(const GP& /*asked*/, const GP& plain, const MatrixRef& /*x*/,
                                  const Options& /*options*/) const {
     return plain;
   }
+  // Such a model for some of its rows.
+  virtual GP for_subset(const GP& gp) const { return gp; }
   // Those of such a model as a block, once they are checked; null if it has none.
   virtual std::shared_ptr<MethodParameters> own_parameters(const GP& /*gp*/,
                                                            const BoundModel& /*model*/) const {

@@ -15,6 +15,12 @@ class EvidenceFunction {
 
   // Returns false if the matrix will not factorise with this much added to each row's noise.
   virtual bool evaluate(double jitter, Evidence& out) = 0;
+  // These two are called at the parameters where a search has ended.
+  // An objective may hold something fixed during a search, such as neighbours. Returns true if it has had to
+  // choose that again, so that the search must go on.
+  virtual bool renew() { return false; }
+  // What to add to the mean's constants to make them the best; empty if that is left to the optimiser.
+  virtual Vector shift_of_constants(double /*jitter*/) { return {}; }
   // The optimiser that suits it. `function` is the negative objective over scaled parameters.
   virtual Minimum minimise(const Differentiable& function, const Vector& start, const Vector& lower,
                            const Vector& upper, const MinimiserSettings& settings) {

@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little,
               "model files are read and written by copying bytes");
 
 constexpr std::string_view model_magic = "\x89KRIG\r\n\x1A";
-constexpr std::uint32_t newest_version = 2;
+constexpr std::uint32_t newest_version = 3;
 
 struct Preamble {
   std::uint32_t version;

@@ -129,12 +129,42 @@ Columns read_columns(const Json& object) {
   return columns;
 }
 
+VecchiaOptions read_vecchia(const Json& object, const ModelContainer& container) {
+  const auto whole = [](double number) {
+    return static_cast<Index>(number >= 0 && number < 1e15 ? number : -1);
+  };
+  VecchiaOptions options{whole(object.at("neighbours")), whole(object.at("prediction_neighbours"))};
+  std::ranges::transform(read_vector(object, "order", container), std::back_inserter(options.order), whole);
+  return options;
+}
+
+Texts read_warnings(const Json& object) {
+  Texts warnings = object.value("warnings", Texts());
+  for (std::string& warning : warnings) warning = printable(warning);
+  return warnings;
+}
+
+Json write_weights(const SavedWeights& weights, ArrayWriter& arrays) {
+  Json object = {{"log_likelihood", weights.log_evidence}, {"warnings", weights.warnings}};
+  object["alpha"] = arrays.add(weights.alpha);
+  object["check"] = arrays.add(weights.check);
+  if (weights.trend.size() > 0) object["trend"] = arrays.add(weights.trend);
+  return object;
+}
+
+SavedWeights read_weights(const Json& object, const ModelContainer& container) {
+  return {read_vector(object, "alpha", container), read_vector(object, "trend", container),
+          read_vector(object, "check", container), object.at("log_likelihood"), read_warnings(object)};
+}
+
 GP read_gp(const Json& header, const ModelContainer& container) {
   const Kernel kernel = Kernel::parse(header.at("kernel").get<std::string>());
   const Likelihood likelihood = read_likelihood(header.at("likelihood"), container);
   const Json& saved_mean = header.at("mean");
   const Mean mean =
       mean_named(saved_mean.at("kind"), read_value(saved_mean, "constant"), saved_mean.value("name", ""));
+  if (header.contains("vecchia"))
+    return VecchiaGP(kernel, likelihood, read_vecchia(header["vecchia"], container), mean);
   if (!header.contains("inducing_points")) return GP(kernel, likelihood, mean);
   return SparseGP(kernel, likelihood, read_matrix(header, "inducing_points", container), mean);
 }
@@ -186,8 +216,8 @@ SavedModel read_saved(const Json& header, const ModelContainer& container) {
   saved.summary.fit_rows = static_cast<std::int64_t>(read_count(fit, "rows"));
   saved.summary.evaluations = static_cast<std::int64_t>(read_count(fit, "evaluations"));
   saved.fit_converged = fit.at("converged");
-  for (const std::string& warning : fit.value("warnings", Texts()))
-    saved.fit_warnings.push_back(printable(warning));
+  saved.fit_warnings = read_warnings(fit);
+  if (header.contains("weights")) saved.weights = read_weights(header["weights"], container);
   return saved;
 }
 
@@ -209,6 +239,16 @@ std::string encode_model(const SavedModel& saved) {
   if (model.mean().kind() == Mean::Kind::function) header["mean"]["name"] = model.mean().name();
   if (saved.mean_check.size() > 0) header["mean"]["check"] = arrays.add(saved.mean_check);
   if (model.inducing_count() > 0) header["inducing_points"] = arrays.add(model.inducing_points());
+  Vector order;
+  if (const std::optional<VecchiaOptions>& vecchia = model.vecchia()) {
+    header["vecchia"] = {{"neighbours", vecchia->neighbours},
+                         {"prediction_neighbours", vecchia->prediction_neighbours}};
+    order.resize(std::ssize(vecchia->order));
+    std::ranges::copy(vecchia->order, order.begin());
+    if (order.size() > 0) header["vecchia"]["order"] = arrays.add(order);
+  }
+  if (saved.weights.alpha.size() > 0 && std::isfinite(saved.weights.log_evidence))
+    header["weights"] = write_weights(saved.weights, arrays);
   if (saved.solve.size() > 0) header["solve"] = arrays.add(saved.solve);
   header["precision"] = to_string(saved.summary.requested_precision);
   header["solver"] = to_string(saved.summary.requested_solver);
@@ -224,8 +264,10 @@ std::string encode_model(const SavedModel& saved) {
   const bool needs_version_2 = !saved.jitter_factors.empty() || saved.columns.noise_is_deviation ||
                                !saved.columns.missing.empty() || !saved.columns.classes.empty() ||
                                saved.summary.requested_solver == Solver::state_space;
-  return pack_container(needs_version_2 ? 2 : 1, header.dump(-1, ' ', false, Json::error_handler_t::replace),
-                        arrays.arrays());
+  return pack_container(model.vecchia()   ? 3
+                        : needs_version_2 ? 2
+                                          : 1,
+                        header.dump(-1, ' ', false, Json::error_handler_t::replace), arrays.arrays());
 }
 
 SavedModel decode_model(std::string_view bytes, const std::string& source) {

@@ -10,6 +10,7 @@ MethodChoice::Table built_in_methods();
 // Each is defined in the folder of its name.
 const InferenceMethod& laplace_method();
 const InferenceMethod& sgpr_method();
+const InferenceMethod& vecchia_method();
 const InferenceMethod& state_space_method();
 const InferenceMethod& kronecker_method();
 const InferenceMethod& cg_method();

@@ -18,8 +18,8 @@ struct DataScales;
 struct Evidence {
   double value = 0;
   Vector by_kernel;      // By each of the kernel's parameters
-  Vector by_noise;       // By each row's noise
-  Vector by_mean;        // By each row's prior mean
+  Vector by_noise;       // By each row's noise; where all rows share it, their total may stand alone
+  Vector by_mean;        // By each row's prior mean, likewise
   Vector by_likelihood;  // By the likelihood's parameters, other than through by_noise
   Matrix by_method;      // By the method's own parameters
 };

@@ -1,4 +1,5 @@
 #include "model/problem.hpp"
+#include "solvers/cholesky/cholesky.hpp"
 
 #include <fmt/core.h>
 
@@ -144,6 +145,36 @@ void Problem::refresh() {
 void Problem::set_parameters(std::span<const double> values) {
   model.set_parameters(values);
   refresh();
+}
+
+Vector prior_variances_at(const BoundModel& model, const MatrixRef& x) {
+  const DeviceKernel& kernel = *model.kernel;
+  if (kernel.lowered().is_stationary())
+    return Vector::Constant(x.rows(), kernel.lowered().stationary_variance());
+  constexpr Size kEntries = 1 << 18;
+  const Size chunk = ceil_div(kEntries, kernel.feature_count());
+  Vector result(x.rows());
+  for (Size first = 0; first < x.rows(); first += chunk) {
+    const Size count = std::min(chunk, x.rows() - first);
+    result.segment(first, count) =
+        kernel_diagonal(kernel, kernel.embed(view_of(x).row_range(first, count), Real::f64));
+  }
+  return result;
+}
+
+double mean_prior_variance(const Problem& problem) {
+  const LoweredKernel& lowered = problem.kernel().lowered();
+  if (lowered.is_stationary()) return lowered.stationary_variance();
+  return checked_result(prior_variances_at(problem.model, problem.x).mean());
+}
+
+double noise_floor_jitter(const Problem& problem) {
+  const double prior = mean_prior_variance(problem);
+  const double share = jitter_ladder(Real::f64)[0];
+  const double least = problem.least_scaled_noise();
+  if (least < std::numeric_limits<double>::min()) return share * (prior > 0 ? prior : 1);
+  // Topping up keeps a fit's objective continuous.
+  return std::max(0.01 * share * prior - least, 0.0);
 }
 
 void gather_gradient(const Problem& problem, const Evidence& evidence, std::span<double> gradient) {

@@ -91,6 +91,14 @@ struct Problem {
   void refresh();
 };
 
+// k(x, x) at each point, in float64.
+Vector prior_variances_at(const BoundModel& model, const MatrixRef& x);
+// Over the rows. Throws InvalidArgument if the kernel overflows.
+double mean_prior_variance(const Problem& problem);
+// For methods that rest on positive noise. This is Cholesky's first jitter where a noise is 0, and otherwise
+// what raises the least noise to a hundredth of that.
+double noise_floor_jitter(const Problem& problem);
+
 // gradient (BoundModel::parameter_count) = the evidence's gradient by the model's parameters.
 void gather_gradient(const Problem& problem, const Evidence& evidence, std::span<double> gradient);
 

@@ -1,4 +1,5 @@
 #include "krig/posterior.hpp"
+#include "inference/estimates.hpp"
 
 #include <fmt/core.h>
 
@@ -40,7 +41,10 @@ Vector Posterior::predict_mean(const MatrixRef& x_test) const {
 }
 
 Prediction Posterior::predict(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, detail::predict_marginals);
+  return predicting(*state_, x_test, [&](const detail::LatentPosterior& latent, const MatrixRef& x) {
+    announce_variances(model(), *state_->problem, *state_->method, x.rows(), "predicting");
+    return predict_marginals(latent, x);
+  });
 }
 
 PredictionWithGradient Posterior::predict_with_gradient(const MatrixRef& x_test) const {
@@ -91,13 +95,28 @@ Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test, const MatrixRef
   });
 }
 
+Matrix Posterior::sample(const MatrixRef& x_test, Index count, std::uint64_t seed) const {
+  if (count < 0) throw InvalidArgument(fmt::format("count is {}, but cannot be negative", count));
+  return predicting(*state_, x_test, [&](const detail::LatentPosterior& latent, const MatrixRef& x) {
+    if (x.rows() == 0) return Matrix(0, count);
+    detail::Random random(seed);
+    std::optional<Matrix> draws = latent.simulate(x, count, random);
+    if (!draws) return predict_joint(x).sample(count, seed);
+    draws->colwise() += latent.known_mean(x);
+    detail::check_result(*draws);
+    return std::move(*draws);
+  });
+}
+
 // With a = diag(K⁻¹), row i is predicted as y_i − α_i / a_i, with variance 1 / a_i.
 Prediction Posterior::leave_one_out() const {
-  if (!state_->method->traits().is_exact) {
+  if (const detail::MethodTraits traits = state_->method->traits();
+      !traits.is_exact && !traits.approximates_leave_one_out) {
     throw Unsupported("leave-one-out needs exact inference, not " + to_string(summary().method));
   }
   return guarded([&] {
     const detail::Problem& problem = state_->all_rows();
+    announce_variances(model(), problem, *state_->method, problem.rows(), "leaving out");
     Vector alpha(problem.rows());
     Vector precision;
     state_->latent->weights_and_precision(alpha, precision);
@@ -119,6 +138,29 @@ Posterior Posterior::with_variance_cache(double tolerance, const ProgressCallbac
   });
 }
 
+Posterior Posterior::with_joint_prediction() const {
+  return guarded([&] {
+    PosteriorState state = *state_;
+    state.latent = state.latent->with_joint_prediction();
+    return state.latent ? detail::posterior_of(std::move(state)) : *this;
+  });
+}
+
+Posterior Posterior::with_prediction_neighbours(Index count) const {
+  std::optional<VecchiaOptions> options = model().vecchia();
+  if (!options) throw Unsupported("only Vecchia's approximation has prediction neighbours");
+  options->prediction_neighbours = count;
+  const detail::Problem& problem = *state_->problem;
+  return detail::guarded_together(problem.options, [&] {
+    return condition_on(state_->methods.table(), VecchiaGP(kernel(), likelihood(), *options, mean()),
+                        problem.x, problem.y, problem.options, state_->provenance,
+                        {.jitter = summary().jitter,
+                         .solve = state_->latent->saved_solve(),
+                         .jitter_factors = problem.model.jitter_factors,
+                         .is_announced = true});
+  });
+}
+
 double Posterior::log_marginal_likelihood() const {
   return guarded([&] { return detail::checked_result(state_->latent->log_evidence()); });
 }
@@ -128,7 +170,7 @@ double Posterior::log_marginal_likelihood_error() const {
 }
 
 Parameters Posterior::log_marginal_likelihood_gradient() const {
-  return guarded([&] {
+  return detail::guarded_together(state_->problem->options, [&] {
     const detail::Problem& problem = state_->all_rows();
     detail::Evidence evidence;
     if (!state_->method->marginal_likelihood(problem)->evaluate(summary().jitter, evidence)) {

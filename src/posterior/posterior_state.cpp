@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "inference/estimates.hpp"
 #include "krig/errors.hpp"
 #include "solvers/cg/cg_solver.hpp"
 
@@ -18,6 +19,12 @@ void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Opti
   layout.check_indices("x", view_of(x));
   check_targets(gp.likelihood().kind(), "y", y, x.rows());
   if (gp.likelihood().is_per_row()) check_shape("noise", gp.likelihood().row_noise(), x.rows(), 1);
+  if (const std::optional<VecchiaOptions>& vecchia = gp.vecchia()) {
+    if (std::ssize(vecchia->order) > x.rows())
+      throw InvalidArgument(fmt::format("order has {} rows, but x has {}", vecchia->order.size(), x.rows()));
+    if (x.rows() >= std::numeric_limits<std::int32_t>::max())
+      throw InvalidArgument("Vecchia's approximation takes fewer than 2^31 rows");
+  }
 }
 
 Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector y, const Options& options,
@@ -35,7 +42,15 @@ Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector
   const InferenceMethod& method = methods.choose(*problem, purpose, &summary.solver_reason);
   summary.method = method.traits().method;
   summary.solver = method.traits().solver;
-  LatentPtr latent = method.condition(*problem, start.solve, summary);
+  LatentPtr latent = start.weights.alpha.size() > 0
+                         ? restored_posterior(gp, *problem, method, start.weights, summary)
+                         : nullptr;
+  if (!latent) {
+    // Linear steps are put off until they are needed, and announced then.
+    if (purpose != Purpose::restore && !start.is_announced && !method.traits().steps_are_linear)
+      announce_conditioning(gp, *problem, method);
+    latent = method.condition(*problem, start.solve, summary);
+  }
   problem->options.progress = nullptr;
   return posterior_of(
       {gp, methods, &method, problem, std::move(latent), std::move(summary), std::move(provenance)});

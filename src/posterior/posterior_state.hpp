@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include "posterior/restored.hpp"
 
 #include "core/access.hpp"
 #include "core/checks.hpp"
@@ -53,6 +54,8 @@ struct WarmStart {
   double jitter = 0;
   Vector solve{};
   std::vector<double> jitter_factors{};  // Those that go with that jitter
+  SavedWeights weights{};
+  bool is_announced = false;  // Whether an estimate of the time has been given
 };
 
 // The posterior of a model with every parameter given, on checked data, by one of the table's methods.

@@ -42,22 +42,13 @@ PredictionWithGradient predict_with_gradient(const LatentPosterior& latent, cons
   return result;
 }
 
-Vector prior_variances_at(const BoundModel& model, const MatrixRef& x) {
-  const DeviceMatrix prior(model.backend(), Real::f64, x.rows());
-  model.kernel->diagonal(model.kernel->embed(view_of(x), Real::f64), prior);
-  return downloaded(model.backend(), prior);
-}
-
 JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x) {
   const Size m = x.rows();
   // Allocated first, so that too many points are refused before the work.
   { const DeviceMatrix room(latent.backend(), Real::f64, m, m); }
-  const ProbePtr points = latent.probe(x, ProbeUse::latent);
-  const DeviceMatrix joint = latent.joint_covariance(x, *points);
-
   JointPrediction result{Vector(m), Matrix(m, m), prior_variances_at(latent.model(), x)};
   Matrix& covariance = result.covariance;
-  download(latent.backend(), {{joint, view_of(covariance)}, {points->means, view_of(result.mean)}});
+  latent.joint_moments(x, result.mean, covariance);
   check_result(covariance);
   Vector variance = covariance.diagonal();
   finish_moments(latent, x, result.mean, &variance);

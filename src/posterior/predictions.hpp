@@ -15,7 +15,6 @@ struct JointPrediction {
   Matrix covariance;
   Vector prior_variances;
 };
-Vector prior_variances_at(const BoundModel& model, const MatrixRef& x);
 JointPrediction predict_joint(const LatentPosterior& latent, const MatrixRef& x);
 
 }  // namespace krig::detail

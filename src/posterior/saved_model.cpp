@@ -10,8 +10,7 @@ namespace {
 // A file holds only a mean function's name. These tell whether it still names the same function.
 Vector mean_fingerprint(const GP& gp, const Matrix& x, const Vector& y) {
   if (gp.mean().kind() != Mean::Kind::function) return {};
-  constexpr Index kMostRows = 16;
-  const Matrix rows = x(Eigen::seq(0, x.rows() - 1, ceil_div(x.rows(), kMostRows)), Eigen::all);
+  const Matrix rows = some_rows_of(x);
   Vector values(rows.rows());
   MeanModel(gp.mean(), InputLayout(gp.kernel(), x.cols()), x, y).evaluate(rows, values);
   return values;
@@ -40,7 +39,8 @@ SavedModel to_saved(const Posterior& posterior) {
           .solve = state.latent->saved_solve(),
           .jitter_factors =
               state.summary.jitter > 0 ? state.problem->model.jitter_factors : std::vector<double>(),
-          .mean_check = mean_fingerprint(state.model, posterior.x(), posterior.y())};
+          .mean_check = mean_fingerprint(state.model, posterior.x(), posterior.y()),
+          .weights = weights_to_save(state)};
 }
 
 Posterior from_saved(const SavedModel& saved, const Options& options) {
@@ -70,12 +70,13 @@ Posterior from_saved(const SavedModel& saved, const Options& options) {
   if (options.iterative.tolerance != IterativeOptions().tolerance) {
     chosen.iterative.residual_tolerance = options.iterative.residual_tolerance;
   }
-  // Another precision needs its own jitter.
-  const double jitter = chosen.precision == saved.summary.requested_precision ? saved.summary.jitter : 0;
+  // Another precision needs its own jitter and weights.
+  const bool is_as_saved = chosen.precision == saved.summary.requested_precision;
   return condition_on(built_in_methods(), saved.model, saved.x, saved.y, chosen,
                       {saved.columns, saved.summary.fit_rows, saved.summary.evaluations, saved.fit_converged,
                        saved.fit_warnings},
-                      {jitter, saved.solve, factors});
+                      {is_as_saved ? saved.summary.jitter : 0, saved.solve, factors,
+                       is_as_saved ? saved.weights : SavedWeights()});
 }
 
 }  // namespace krig::detail

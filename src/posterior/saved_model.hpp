@@ -1,6 +1,7 @@
 #pragma once
 
 #include "krig/gp.hpp"
+#include "posterior/restored.hpp"
 
 namespace krig::detail {
 
@@ -14,10 +15,11 @@ struct SavedModel {
   Summary summary{};
   bool fit_converged = true;
   std::vector<std::string> fit_warnings{};
-  IterativeOptions iterative{};  // A file keeps all but estimate_likelihood and the communicator
-  Vector solve{};  // What an iterative posterior keeps so that loading repeats no long solve; may be empty
+  IterativeOptions iterative{};          // A file keeps all but estimate_likelihood and the communicator
+  Vector solve{};                        // LatentPosterior::saved_solve(); may be empty
   std::vector<double> jitter_factors{};  // Empty where every row has the same jitter
   Vector mean_check{};                   // A mean function's values at a few rows; may be empty
+  SavedWeights weights{};
 };
 
 SavedModel to_saved(const Posterior& posterior);

@@ -151,6 +151,12 @@ void add_models(Functions& f) {
           return SparseGP(k, l, points, m);
         },
         {"kernel", "likelihood", "inducing", "mean"});
+  f.add("gp_vecchia",
+        +[](const Kernel& k, const Likelihood& l, const VecchiaOptions& options, const Mean& m) -> GP {
+          return VecchiaGP(k, l, options, m);
+        },
+        {"kernel", "likelihood", "options", "mean"});
+  f.add("gp_vecchia_options", &GP::vecchia);
   f.add("gp_kernel", &GP::kernel);
   f.add("gp_likelihood", &GP::likelihood);
   f.add("gp_mean", &GP::mean);

@@ -25,6 +25,7 @@ void add_predictions(Functions& f) {
           return noise ? p.predict_joint_noisy(x, *noise) : p.predict_joint_noisy(x);
         },
         {"self", "x_test", "noise"});
+  f.add("posterior_sample", &Posterior::sample, {"x_test", "count", "seed"});
   f.add("predict_with_gradient", &Posterior::predict_with_gradient, {"x_test"});
   f.add("leave_one_out", &Posterior::leave_one_out);
   f.add("score",
@@ -96,6 +97,8 @@ void add_posteriors(Functions& f) {
   add_streams(f);
   add_files(f);
   f.add("with_variance_cache", &Posterior::with_variance_cache, {"tolerance", "progress"});
+  f.add("with_joint_prediction", &Posterior::with_joint_prediction);
+  f.add("with_prediction_neighbours", &Posterior::with_prediction_neighbours, {"count"});
   f.add("log_marginal_likelihood", &Posterior::log_marginal_likelihood);
   f.add("log_marginal_likelihood_error", &Posterior::log_marginal_likelihood_error);
   f.add("log_marginal_likelihood_gradient", &Posterior::log_marginal_likelihood_gradient);

@@ -21,12 +21,12 @@ KRIG_HELD(CovarianceOperator);
 
 KRIG_NAMED(Likelihood::Kind, gaussian, heteroskedastic, student_t, bernoulli, poisson);
 KRIG_NAMED(Mean::Kind, automatic, zero, constant, linear, quadratic, function);
-KRIG_NAMED(Method, exact, laplace, sgpr);
+KRIG_NAMED(Method, exact, laplace, sgpr, vecchia);
 KRIG_NAMED(Objective, marginal_likelihood, leave_one_out);
 KRIG_NAMED(TestPoints, shared, per_set, per_sample);
 KRIG_NAMED(Goal, maximize, minimize);
 
-KRIG_RECORD(Progress, stage, step, fraction, value);
+KRIG_RECORD(Progress, stage, step, fraction, value, seconds, advice);
 KRIG_RECORD(IterativeOptions, tolerance, variance_tolerance, residual_tolerance, max_iterations,
             preconditioner_rank, probes, estimate_likelihood, allow_unconverged);
 KRIG_RECORD(Options, device, precision, solver, threads, seed, progress, iterative);
@@ -43,7 +43,9 @@ KRIG_RECORD(FitOptions, objective, default_priors, priors, bounds, restarts, all
 KRIG_RECORD(IterativeSummary, iterations, preconditioner_rank, residual, mean_error, log_likelihood_error,
             variance_cache_rank, variance_cache_error, processes, float32_products);
 KRIG_RECORD(Summary, method, device, device_reason, precision, requested_precision, solver, requested_solver,
-            rows, jitter, fit_rows, evaluations, converged, warnings, iterative, solver_reason);
+            rows, jitter, fit_rows, evaluations, converged, warnings, iterative, solver_reason, neighbours,
+            prediction_neighbours);
+KRIG_RECORD(VecchiaOptions, neighbours, prediction_neighbours, order);
 KRIG_RECORD(Fit, posterior, summary);
 KRIG_RECORD(Parameter, name, value, fixed);
 KRIG_RECORD(Column, name, encoding, levels, time_zone);

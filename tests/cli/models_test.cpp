@@ -17,6 +17,54 @@ TEST_F(ModelFlags, ComeBackFromFilesOfVersion2) {
   EXPECT_NEAR(krig("score version-2-classes.krig at.csv --json").json()["nlpd"], -std::log(0.77558027), 1e-6);
 }
 
+TEST_F(ModelFlags, AVecchiaModelOfFormatVersion3Opens) {
+  std::filesystem::copy("tests/data/models", files.folder());
+  files.write("at.csv", "a,b\n0.5,0.5\n");
+  EXPECT_EQ(krig("info version-3-vecchia.krig --json").json()["prediction_neighbours"], 4);
+  EXPECT_NEAR(krig("predict version-3-vecchia.krig at.csv").numbers("mean").at(0), 1.477102863055265, 1e-12);
+}
+
+TEST_F(ModelFlags, NeighboursAskForVecchiasApproximation) {
+  const auto row = [&](int) {
+    const double a = uniform();
+    const double b = uniform();
+    return fmt::format("{},{},{}", a, b, std::sin(6 * a) * b + 0.05 * normal());
+  };
+  write_table("a.csv", "a,b,y", 120, row);
+  write_table("b.csv", "a,b,y", 30, row);
+  const Json report = krig("fit a.csv -o m --neighbors 8 --json").json();
+  EXPECT_EQ(report["method"], "vecchia");
+  EXPECT_EQ(report["neighbours"], 8);
+  EXPECT_EQ(report["prediction_neighbours"], 16);
+  EXPECT_THAT(krig("info m").out, HasSubstr("approximation"));
+  for (const std::string flags : {"b.csv", "b.csv --joint", "--loo"})
+    EXPECT_LT(krig("score m --json " + flags).json()["rmse"], 0.08);
+  const Numbers own = krig("predict m b.csv").numbers("mean");
+  EXPECT_NE(krig("predict m b.csv --joint").numbers("mean"), own);
+  // With every row as a neighbour both ways are exact.
+  EXPECT_THAT(krig("predict m b.csv --prediction-neighbours 150 --joint").numbers("mean"),
+              near(krig("predict m b.csv --prediction-neighbours 150").numbers("mean"), 1e-8));
+  EXPECT_EQ(krig("update m b.csv -o m --json").json()["rows"], 150);
+  EXPECT_EQ(krig("suggest m -q 2").numbers("a").size(), 2);
+
+  expect_failure("fit a.csv -o m --neighbours 0", 2, "--neighbours: '0' is out of range");
+  expect_failure("fit a.csv -o m --neighbours 5 --inducing 5", 2, "not both");
+  expect_failure("fit a.csv -o m --prediction-neighbours 5", 2, "needs --neighbours");
+  expect_failure("fit a.csv -o m --neighbours 5 --likelihood poisson", 2, "needs --likelihood gaussian");
+}
+
+TEST_F(ModelFlags, ALongFitIsAnnouncedWithoutATerminal) {
+  write_table("a.csv", "a,b,y", 9000,
+              [&](int) { return fmt::format("{},{},{}", uniform(), uniform(), normal()); });
+  shell(
+      "\"$KRIG\" fit a.csv -o m --threads 1 --device cpu 2>log & "
+      "for i in $(seq 300); do grep -q note log && break; sleep 0.1; done; kill $!; wait");
+  EXPECT_THAT(
+      files.read("log"),
+      testing::ContainsRegex(
+          "^krig: note: fitting 9000 rows will take about [^\n]*--neighbours 30[^\n]*\nkrig: interrupted"));
+}
+
 TEST_F(ModelFlags, TrendsExtrapolate) {
   write_table("a.csv", "x,y", 20,
               [&](int i) { return fmt::format("{},{}", i, 3 + 2 * i - 0.5 * i * i + 0.01 * normal()); });

@@ -77,6 +77,33 @@ TEST_F(Ranks, ServeUpdatesFantasiesCachesAndFiles) {
             1e-9);
 }
 
+TEST_F(Ranks, ShareVecchiasRows) {
+  const Kernel kernel = readings_model().kernel();
+  const Likelihood by_row = GaussianLikelihood::per_row(Vector::LinSpaced(101, 0.01, 0.1));
+  for (const VecchiaGP& gp : {VecchiaGP(kernel, GaussianLikelihood(0.01), {5}, Mean::constant(1)),
+                              VecchiaGP(kernel, by_row, {5}, Mean::linear())}) {
+    const Options own{.device = Device::cpu(), .threads = 1};
+    const Posterior one = gp.condition(data.x, data.y, own);
+    const Posterior shared = gp.condition(data.x, data.y, mpi::split(own));
+    if (is_last) EXPECT_LT(largest_gap(shared.predict_mean(points), one.predict_mean(points)), 1e-10);
+    EXPECT_NEAR(shared.log_marginal_likelihood(), one.log_marginal_likelihood(), 1e-9);
+    const Parameters gradient = shared.log_marginal_likelihood_gradient();
+    const Parameters wanted = one.log_marginal_likelihood_gradient();
+    for (std::size_t i = 0; i < wanted.size(); ++i) EXPECT_NEAR(gradient[i].value, wanted[i].value, 1e-8);
+    for (const Index count : {1, 5})
+      EXPECT_LT(largest_gap(shared.predict(points.topRows(count)).variance,
+                            one.predict(points.topRows(count)).variance),
+                1e-12);
+    const Posterior fitted = gp.fit(data.x, data.y, mpi::split(own)).posterior;
+    EXPECT_NEAR(fitted.log_marginal_likelihood(),
+                gp.fit(data.x, data.y, own).posterior.log_marginal_likelihood(), 1e-2);
+    expect_same_everywhere(fitted.predict(points).mean);
+  }
+  const VecchiaGP unequal(kernel, GaussianLikelihood(0.01), {is_last ? 5 : 6});
+  if (size > 1)
+    EXPECT_THROW(unequal.condition(data.x, data.y, mpi::split({.device = Device::cpu()})), InvalidArgument);
+}
+
 TEST_F(Ranks, ShareATrend) {
   const ExactGP gp(readings_model().kernel(), GaussianLikelihood(0.01), Mean::quadratic());
   const Prediction exact = gp.condition(data.x, data.y, by_cholesky()).predict(points);

@@ -1,4 +1,5 @@
-// The samples of the page on operators, and of the Kronecker and SGPR sections of the page on solvers.
+// The samples of the pages on operators and on Vecchia's approximation, and of the Kronecker and SGPR
+// sections of the page on solvers.
 
 #include "support/cases.hpp"
 
@@ -27,6 +28,22 @@ TEST(StructureSamples, Operators) {
   EXPECT_NEAR(loss + 45 * std::log(2 * M_PI), -2 * gp.condition(x, y).log_marginal_likelihood(), 1e-10);
   EXPECT_EQ(draws.cols(), 3);
   EXPECT_NEAR(slope[2], -alpha.squaredNorm(), 1e-9);
+}
+
+TEST(StructureSamples, Vecchia) {
+  const krig::Matrix x = krig::test::uniform(80, 2, 1);
+  const krig::Vector y = krig::test::wave(x, 0.1);
+  const krig::Matrix x_test = krig::test::uniform(5, 2, 2);
+
+  const krig::VecchiaGP gp(krig::matern({.nu = 0.5}), krig::GaussianLikelihood(), {.neighbours = 30});
+  const krig::Posterior posterior = gp.fit(x, y).posterior;
+
+  const krig::Prediction each = posterior.predict(x_test);  // Each point on its own
+  const krig::Prediction together = posterior.with_joint_prediction().predict(x_test);
+  const krig::Matrix maps = posterior.sample(x_test, 100);  // Conditional simulation, a map to a column
+
+  EXPECT_TRUE(krig::test::near(together, each, 0.05));
+  EXPECT_TRUE(krig::test::near(maps.rowwise().mean(), together.mean, 0.15));
 }
 
 TEST(StructureSamples, Sgpr) {

@@ -41,6 +41,8 @@ std::vector<MethodCase> method_cases() {
           {"cg", detail::cg_method(), with(gaussian), same, exact},
           {"kronecker", detail::kronecker_method(), with(gaussian), same, exact},
           {"state space", detail::state_space_method(), with(gaussian), same, exact},
+          {"vecchia", detail::vecchia_method(),
+           [=](const Kernel& kernel) { return VecchiaGP(kernel, gaussian); }, same, exact},
           {"sgpr", detail::sgpr_method(), [=](const Kernel& kernel) { return SparseGP(kernel, gaussian, z); },
            same,
            [=](const PlainKernel& k, const Matrix& x, const Vector& y) {

@@ -67,6 +67,31 @@ TEST(SeriesReference, StateSpace) {
   }
 }
 
+TEST_P(Reference, Vecchia) {
+  for (const std::string& name : Case::names("reference", "vecchia")) {
+    const Case c("reference", name);
+    const Matrix order = c.matrix("order");
+    VecchiaOptions settings{std::lround(c.number("neighbours")),
+                            std::lround(c.number("prediction_neighbours"))};
+    if (!c.flag("order_is_maximin")) settings.order.assign(order.data(), order.data() + order.size());
+    Posterior posterior =
+        VecchiaGP(Kernel::parse(c.text("kernel")), c.likelihood(), settings, Mean::constant(c.number("mean")))
+            .condition(c.matrix("x"), c.matrix("y"), options());
+    EXPECT_EQ(posterior.summary().device, options().device);
+    const Vector gradient = values_of(posterior.log_marginal_likelihood_gradient());
+    expect_reference(c, "log_likelihood", Matrix::Constant(1, 1, posterior.log_marginal_likelihood()));
+    expect_reference(c, "gradient", gradient.head(gradient.size() - 1));
+    expect_reference(c, "gradient_mean", gradient.tail(1));
+    if (c.text("prediction") == "joint") {
+      const Gaussian joint = posterior.predict_joint(c.matrix("x_test"));
+      expect_reference(c, "mean", joint.mean());
+      expect_reference(c, "variance", joint.covariance().diagonal());
+      posterior = posterior.with_joint_prediction();
+    }
+    expect_moments(c, posterior, c.matrix("x_test"));
+  }
+}
+
 TEST_P(Reference, Fantasy) {
   for (const std::string& name : Case::names("reference", "fantasy")) {
     const Case c("reference", name);

@@ -109,6 +109,10 @@ class CpuBackend final : public Backend {
     const Flushing scope;
     cpu::contract_points(threads_, kernel, a, b, weights, out);
   }
+  void condition_sets(const Program& kernel, const ConditioningSets& sets) override {
+    const Flushing scope;
+    cpu::condition_sets(threads_, kernel, sets);
+  }
 
   void for_each(Size count, const std::function<void(Size)>& job) override {
     parallel_for(threads_, count, job);

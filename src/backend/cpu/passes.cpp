@@ -119,4 +119,17 @@ void contract_points(int threads, const Program& kernel, const View& a, const Vi
   });
 }
 
+void condition_sets(int threads, const Program& kernel, const ConditioningSets& sets) {
+  constexpr Size kSetsInJob = 128;
+  const Size jobs = ceil_div(sets.points.rows, kSetsInJob);
+  const Size count = sets.sums.rows;
+  const Scratch<double> sums(jobs * count);
+  parallel_ranges(threads, sets.points.rows, kSetsInJob, [&](Size first, Size points) {
+    simd_condition_sets(kernel, sets.range(first, points), sums.get() + first / kSetsInJob * count);
+  });
+  for (Size job = 0; job < jobs; ++job) {
+    for (Size slot = 0; slot < count; ++slot) sets.sums.as<double>()[slot] += sums[slot + job * count];
+  }
+}
+
 }  // namespace krig::detail::cpu

@@ -14,6 +14,7 @@ void contract_parameters(int threads, const Program& kernel, const View& a, cons
                          const Weights& weights, Pairs pairs, const View& slots);
 void contract_points(int threads, const Program& kernel, const View& a, const View& b, const Weights& weights,
                      const View& out);
+void condition_sets(int threads, const Program& kernel, const ConditioningSets& sets);
 
 // The rough cost of evaluating the kernel for n × m pairs.
 inline double pair_cycles(const Program& kernel, Size n, Size m) {

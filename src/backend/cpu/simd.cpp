@@ -34,6 +34,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernels/profiles.inc"
 #include "backend/cpu/simd_tiles.inc"
 #include "backend/cpu/simd_passes.inc"
+#include "backend/cpu/simd_sets.inc"
 #include "backend/cpu/simd_columns.inc"
 #include "backend/cpu/simd_panels.inc"
 // clang-format on
@@ -54,9 +55,13 @@ HWY_AFTER_NAMESPACE();
 namespace krig::detail::cpu {
 
 HWY_EXPORT(kernels_for);
+HWY_EXPORT(sets_pass);
 HWY_EXPORT(target_name);
 
 const SimdKernels& simd_kernels(Real real) { return *HWY_DYNAMIC_DISPATCH(kernels_for)(real); }
+void simd_condition_sets(const Program& kernel, const ConditioningSets& sets, double* sums) {
+  HWY_DYNAMIC_DISPATCH(sets_pass)(kernel, sets, sums);
+}
 std::string simd_name() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
 }  // namespace krig::detail::cpu

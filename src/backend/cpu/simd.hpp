@@ -54,6 +54,8 @@ struct SimdKernels {
 };
 
 const SimdKernels& simd_kernels(Real real);
+// Backend::condition_sets, which sets `sums` in place of adding to the sets' own.
+void simd_condition_sets(const Program& kernel, const ConditioningSets& sets, double* sums);
 // The instruction set in use, such as "AVX2".
 std::string simd_name();
 

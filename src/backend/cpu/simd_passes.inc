@@ -1,8 +1,23 @@
 // The fused passes over one block of pairs, a tile at a time.
 
-// values = K over the tile. A single factor takes two stages and no other buffer.
+// What the passes need of a tile's pairs. simd_sets.inc has another kind.
 template <class T>
-void evaluate_tile(const Program& kernel, const Tile<T>& tile, Points<T> a, Points<T> b, T* values) {
+struct TilePairs {
+  Size size() const { return tile.size(); }
+  void arguments(const Factor& factor, T* out) const { profile_arguments(tile, a, b, factor, out); }
+  template <bool Square>
+  void moments(const Factor& factor, Size other, const T* m, double scale, double* sums) const {
+    add_moments<Square>(tile, a, b, factor, other, m, scale, sums);
+  }
+
+  const Tile<T>& tile;
+  Points<T> a;
+  Points<T> b;
+};
+
+// values = K over the tile. A single factor takes two stages and no other buffer.
+template <class Pairs, class T>
+void evaluate_tile(const Program& kernel, const Pairs& tile, T* values) {
   HWY_ALIGN T term_values[kTileSize];
   HWY_ALIGN T factor_values[kTileSize];
   if (kernel.term_count == 0) set_all(T(0), tile.size(), values);
@@ -14,7 +29,7 @@ void evaluate_tile(const Program& kernel, const Tile<T>& tile, Points<T> a, Poin
     for (int f = 0; f < term.count; ++f) {
       const Factor& factor = kernel.factors[term.first + f];
       T* target = f == 0 ? product : factor_values;
-      profile_arguments(tile, a, b, factor, target);
+      tile.arguments(factor, target);
       run_stage<ValueStage>(factor, kernel.tables, tile.size(), f == 0 ? coefficient : T(1), target);
       if (f > 0) multiply_by(factor_values, tile.size(), product);
     }
@@ -33,7 +48,7 @@ void fill_pass(const Program& kernel, const View& a, const View& b, const View& 
     for (Size col = 0; col < out.cols; col += kTileCols) {
       for (Size row = lower ? col : 0; row < out.rows;) {
         const auto tile = Tile<T>::at(row, out.rows, col, std::min(kTileCols, out.cols - col));
-        evaluate_tile(kernel, tile, tile.down(left, spare.get()), tile.across(right), values);
+        evaluate_tile(kernel, TilePairs<T>{tile, tile.down(left, spare.get()), tile.across(right)}, values);
         const Size ld = out.ld;
         T* target = out.as<T>() + item * out.stride + row + col * ld;
         for (Size j = 0; j < tile.cols; ++j, target += ld) {
@@ -96,11 +111,12 @@ class Contraction {
 
   // Leaves weight × ∂(Π profile) in each factor's tiles, and returns weight × Π profile. The products of
   // the other factors come from a pass each way, since dividing by a value would fail where it is 0.
-  const T* differentiate(const Tile<T>& tile, Points<T> a, Points<T> b, const Term& term) {
+  template <class Pairs>
+  const T* differentiate(const Pairs& tile, const Term& term) {
     const Factor* factors = kernel_.factors + term.first;
     const T* product = weights_;
     for (int f = 0; f < term.count; ++f, product = product_) {
-      profile_arguments(tile, a, b, factors[f], tiles(f).value);
+      tile.arguments(factors[f], tiles(f).value);
       run_stage<SlopeStage>(factors[f], kernel_.tables, tile.size(), product, tiles(f), product_ + 0);
     }
     for (int f = term.count - 2; f >= 0; --f) {
@@ -111,6 +127,29 @@ class Contraction {
     }
     return product;
   }
+
+  // Adds the pairs' sums to the slots, each a vector of running sums.
+  template <class Pairs>
+  void add_slots(const Pairs& pairs, double* sums) {
+    for (int t = 0; t < kernel_.term_count; ++t) {
+      const Term& term = kernel_.terms[t];
+      add_total(differentiate(pairs, term), pairs.size(), 1, sums + t * Wide::kLanes);
+      for (int f = 0; f < term.count; ++f) {
+        const Factor& factor = kernel_.factors[term.first + f];
+        double* sum = sums + factor.slot * Wide::kLanes;
+        if (has_shape_gradient(factor.profile)) add_total(tiles(f).by_shape, pairs.size(), term.coefficient, sum);
+        if (factor.profile == Profile::power) continue;
+        sum += Wide::kLanes;
+        pairs.template moments<true>(factor, factor.first, tiles(f).slope, term.coefficient, sum);
+        if (factor.tangent < 0) continue;
+        sum += factor.count * Wide::kLanes;
+        pairs.template moments<false>(factor, factor.tangent, tiles(f).slope, term.coefficient, sum);
+      }
+    }
+  }
+
+  // For a caller that forms the weights itself.
+  T* weights() { return weights_; }
 
   FactorTiles<T> tiles(int factor) const {
     T* first = buffers_.get() + 3 * kTileSize * factor;
@@ -144,27 +183,9 @@ void parameter_pass(const Program& kernel, const View& a, const View& b, const W
     const Size end = std::min(a.rows, round_up(std::max<Size>(diagonal + col + cols, 0), Simd<T>::kLanes));
     for (Size row = 0; row < end;) {
       const auto tile = Tile<T>::at(row, end, col, cols);
-      const Points<T> left = contraction.down(tile, a);
-      const Points<T> right = tile.across(b);
+      const TilePairs<T> pairs{tile, contraction.down(tile, a), tile.across(b)};
       contraction.weigh(tile, weights, diagonal);
-      for (int t = 0; t < kernel.term_count; ++t) {
-        const Term& term = kernel.terms[t];
-        add_total(contraction.differentiate(tile, left, right, term), tile.size(), 1,
-                  &sums[t * Wide::kLanes]);
-        for (int f = 0; f < term.count; ++f) {
-          const Factor& factor = kernel.factors[term.first + f];
-          const FactorTiles<T> tiles = contraction.tiles(f);
-          double* sum = &sums[factor.slot * Wide::kLanes];
-          if (has_shape_gradient(factor.profile))
-            add_total(tiles.by_shape, tile.size(), term.coefficient, sum);
-          if (factor.profile == Profile::power) continue;
-          sum += Wide::kLanes;
-          add_moments<true>(tile, left, right, factor, factor.first, tiles.slope, term.coefficient, sum);
-          if (factor.tangent < 0) continue;
-          sum += factor.count * Wide::kLanes;
-          add_moments<false>(tile, left, right, factor, factor.tangent, tiles.slope, term.coefficient, sum);
-        }
-      }
+      contraction.add_slots(pairs, sums.get());
       row += tile.rows;
     }
   }
@@ -191,7 +212,7 @@ void point_pass(const Program& kernel, const View& a, const View& b, const Weigh
         contraction.weigh(tile, own, kNoDiagonal);
         for (int t = 0; t < kernel.term_count; ++t) {
           const Term& term = kernel.terms[t];
-          contraction.differentiate(tile, left, right, term);
+          contraction.differentiate(TilePairs<T>{tile, left, right}, term);
           for (int f = 0; f < term.count; ++f) {
             add_point_slopes(tile, left, right, kernel.factors[term.first + f], contraction.tiles(f).slope,
                              term.coefficient, sums.get());

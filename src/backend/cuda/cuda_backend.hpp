@@ -95,6 +95,9 @@ class CudaBackend final : public Backend {
                        const View& out) override {
     locked(cuda::contract_points, kernel, a, b, weights, out);
   }
+  void condition_sets(const Program& kernel, const ConditioningSets& sets) override {
+    locked(cuda::condition_sets, kernel, sets);
+  }
 
   void for_each(Size count, const std::function<void(Size)>& job) override {
     for (Size index = 0; index < count; ++index) job(index);

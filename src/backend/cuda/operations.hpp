@@ -46,6 +46,8 @@ void contract_parameters(Context& context, const Program& kernel, const View& a,
                          const Weights& weights, Pairs pairs, const View& slots);
 void contract_points(Context& context, const Program& kernel, const View& a, const View& b,
                      const Weights& weights, const View& out);
+// passes/sets.cu
+void condition_sets(Context& context, const Program& kernel, const ConditioningSets& sets);
 
 // A block of the matrix that a view stands for, after any transposing.
 inline View logical_block(const View& view, Size row, Size col, Size rows, Size cols) {

@@ -69,7 +69,8 @@ class WhitenedAdjoint final : public ProbeAdjoint {
   }
 
   Matrix gradient(const MatrixRef& x, const MatrixRef& by_mean) const override {
-    return gradient_by_points(posterior_, x, host_features_, host_trend_, by_mean);
+    return gradient_by_points(posterior_.model(), posterior_.trend(), x, host_features_, host_trend_,
+                              by_mean);
   }
 
  private:
@@ -96,23 +97,6 @@ class WhitenedAdjoint final : public ProbeAdjoint {
 
 AdjointPtr WhitenedPosterior::new_adjoint(const Probe& probe) const {
   return std::make_unique<WhitenedAdjoint>(*this, WhitenedProbe::of(probe));
-}
-
-Matrix gradient_by_points(const WhitenedPosterior& posterior, const MatrixRef& x, const Matrix& by_features,
-                          const Matrix& by_trend, const MatrixRef& by_mean) {
-  const BoundModel& model = posterior.model();
-  Matrix result = Matrix::Zero(x.rows(), x.cols());
-  model.kernel->lowered().pull_back(view_of(x), view_of(by_features), view_of(result));
-  if (model.mean.varies_with_x()) {
-    Matrix by_basis(x.rows(), 0);
-    if (const Trend* trend = posterior.trend()) {
-      by_basis = by_mean.col(0).lazyProduct(trend->coefficients.transpose());
-      if (by_trend.size() > 0) by_basis += by_trend.transpose().lazyProduct(trend->inverse_root);
-    }
-    model.mean.pull_back_points(x, by_mean, by_basis, result);
-  }
-  check_result(result);
-  return result;
 }
 
 }  // namespace krig::detail

@@ -47,8 +47,8 @@ class WhitenedPaths final : public PathUpdates {
                             by_features);
     const Matrix by_trend =
         posterior_.trend() != nullptr ? Matrix(trend_draws_.col(path).replicate(1, x.rows())) : Matrix();
-    return gradient_by_points(posterior_, x, downloaded(backend_, by_features), by_trend,
-                              Vector::Ones(x.rows()));
+    return gradient_by_points(posterior_.model(), posterior_.trend(), x, downloaded(backend_, by_features),
+                              by_trend, Vector::Ones(x.rows()));
   }
 
  private:

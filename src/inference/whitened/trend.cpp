@@ -53,6 +53,22 @@ Trend::Trend(const BoundModel& model, const View& whitened, const View& weighted
       model.mean.basis_log_scale();
 }
 
+Matrix gradient_by_points(const BoundModel& model, const TrendCoefficients* trend, const MatrixRef& x,
+                          const Matrix& by_features, const Matrix& by_trend, const MatrixRef& by_mean) {
+  Matrix result = Matrix::Zero(x.rows(), x.cols());
+  model.kernel->lowered().pull_back(view_of(x), view_of(by_features), view_of(result));
+  if (model.mean.varies_with_x()) {
+    Matrix by_basis(x.rows(), 0);
+    if (trend != nullptr) {
+      by_basis = by_mean.col(0).lazyProduct(trend->coefficients.transpose());
+      if (by_trend.size() > 0) by_basis += by_trend.transpose().lazyProduct(trend->inverse_root);
+    }
+    model.mean.pull_back_points(x, by_mean, by_basis, result);
+  }
+  check_result(result);
+  return result;
+}
+
 double gaussian_log_evidence(double squared_norm, double log_determinant, Size rows) {
   return -0.5 * (squared_norm + log_determinant + static_cast<double>(rows) * std::log(2 * std::numbers::pi));
 }

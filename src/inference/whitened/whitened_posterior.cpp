@@ -91,18 +91,22 @@ Vector WhitenedPosterior::known_mean(const MatrixRef& x) const {
   return result;
 }
 
-// The mean alone is K(x, support) α, which stores no matrix.
+Vector WhitenedPosterior::mean_weights() const { return downloaded(backend(), weights()); }
+
 void WhitenedPosterior::marginals(const MatrixRef& x, Vector& mean, Vector* variance) const {
   if (variance != nullptr) return LatentPosterior::marginals(x, mean, variance);
+  kernel_means(*model().kernel, support(), weights(), x, mean);
+}
+
+void kernel_means(const DeviceKernel& kernel, const View& support, const View& alpha, const MatrixRef& x,
+                  Vector& mean) {
   constexpr Size kChunk = 1 << 16;
-  const DeviceKernel& kernel = *model().kernel;
-  const View alpha = weights();
   for (Size first = 0; first < x.rows(); first += kChunk) {
     note_progress("predicting", first, x.rows());
     const Size count = std::min(kChunk, x.rows() - first);
-    const DeviceMatrix out(backend(), alpha.real, count);
-    kernel.product(kernel.embed(view_of(x).row_range(first, count)), support(), alpha, out);
-    download(backend(), {{out, view_of(mean).row_range(first, count)}});
+    const DeviceMatrix out(kernel.backend(), alpha.real, count);
+    kernel.product(kernel.embed(view_of(x).row_range(first, count)), support, alpha, out);
+    download(kernel.backend(), {{out, view_of(mean).row_range(first, count)}});
   }
 }
 

@@ -44,6 +44,7 @@ class WhitenedPosterior : public LatentPosterior {
   void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const override;
   DeviceMatrix joint_covariance(const MatrixRef& x, const Probe& probe) const override;
   void multiply_covariance(const Probe& probe, const View& v, const View& out) const override;
+  Vector mean_weights() const override;
   void weights_and_precision(Vector& weights, Vector& precision) const override;
   std::unique_ptr<PathUpdates> path_updates(const Problem& problem, double jitter,
                                             const std::function<Matrix(const MatrixRef&)>& prior,
@@ -63,9 +64,8 @@ struct WhitenedProbe final : Probe {
   bool is_projected = false;
 };
 
-// m × d: the gradient by x, given those by its features, by its rows of a trend (p × m, or empty) and by the
-// mean.
-Matrix gradient_by_points(const WhitenedPosterior& posterior, const MatrixRef& x, const Matrix& by_features,
-                          const Matrix& by_trend, const MatrixRef& by_mean);
+// mean = K(x, support) α, for the features of a support. It stores no matrix.
+void kernel_means(const DeviceKernel& kernel, const View& support, const View& alpha, const MatrixRef& x,
+                  Vector& mean);
 
 }  // namespace krig::detail

@@ -17,7 +17,7 @@ class CgEvidence : public EvidenceFunction {
   bool evaluate(double jitter, Evidence& out) override {
     return together(problem_.options.iterative.communicator, [&] {
       if (normal_.size() == 0) check_same_problem(problem_);
-      const CgProblem cg(problem_, std::max(jitter, cg_jitter(problem_)));
+      const CgProblem cg(problem_, std::max(jitter, noise_floor_jitter(problem_)));
       // The pivots must also serve parameters that need more of them.
       pivots_ = cg.system()
                     .preconditioner(

@@ -149,7 +149,7 @@ LatentPtr CgPosterior::make(const Problem& problem, const Vector& saved, const C
   return detail::together(options.communicator, [&] {
     check_same_problem(problem);
     const Summary before = summary;
-    summary.jitter = std::max(summary.jitter, cg_jitter(problem));
+    summary.jitter = std::max(summary.jitter, noise_floor_jitter(problem));
     if (summary.jitter > 0) {
       summary.warnings.push_back(
           fmt::format("conjugate gradients need more noise, so jitter {:.3g} was added to every row's noise",

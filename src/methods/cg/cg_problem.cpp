@@ -1,7 +1,5 @@
 #include "methods/cg/cg_problem.hpp"
 
-#include <bit>
-
 #include "backend/placement.hpp"
 #include "backend/tuning.hpp"
 #include "inference/whitened/trend.hpp"
@@ -23,24 +21,6 @@ bool prefers_float32_products(const Problem& problem) {
          why_not_float32(kernel, kernel.feature_range(view_of(problem.x))).empty();
 }
 
-// An FNV-1a hash over whole numbers, cut to what a double holds.
-double fingerprint(std::initializer_list<std::span<const double>> parts) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const auto part : parts) {
-    for (const double value : part)
-      hash = std::rotl((hash ^ std::bit_cast<std::uint64_t>(value)) * 0x100000001b3, 29);
-  }
-  return static_cast<double>(hash >> 12);
-}
-
-void require_same(const RowSplit& rows, const char* what, double value, double tolerance) {
-  const double least = rows.least(value);
-  const double most = -rows.least(-value);
-  if (most - least <= tolerance * std::abs(most)) return;
-  throw InvalidArgument(std::string("the processes were given different ") + what +
-                        "; each needs the same model, options, points and all the rows");
-}
-
 }  // namespace
 
 CgProblem::CgProblem(const Problem& problem, double jitter)
@@ -53,12 +33,6 @@ CgProblem::CgProblem(const Problem& problem, double jitter)
               problem.noise_with(jitter), problem.options.iterative, problem.options.seed) {}
 
 DeviceMatrix CgProblem::embed(const MatrixRef& x) const { return wide_features(problem_, x); }
-
-void CgProblem::check_same_points(const MatrixRef& x) const {
-  if (rows().processes() == 1) return;
-  const Matrix packed = x;
-  require_same(rows(), "points", fingerprint({span_of(packed)}), 0);
-}
 
 DeviceMatrix CgProblem::cross(const View& points) const {
   return problem_.kernel().matrix(rows().share_of(features_), points);
@@ -135,45 +109,9 @@ double strict_tolerance(const IterativeOptions& options) {
   return 0.1 * std::min(options.tolerance, options.variance_tolerance);
 }
 
-double mean_prior_variance(const Problem& problem) {
-  const LoweredKernel& lowered = problem.kernel().lowered();
-  if (lowered.is_stationary()) return lowered.stationary_variance();
-  return prior_variances(problem.kernel(), wide_features(problem, problem.x)).mean();
-}
-
-double cg_jitter(const Problem& problem) {
-  const double prior = mean_prior_variance(problem);
-  const double share = jitter_ladder(Real::f64)[0];
-  const double least = problem.least_scaled_noise();
-  if (least < std::numeric_limits<double>::min()) return share * (prior > 0 ? prior : 1);
-  // Topping up keeps a fit's objective continuous.
-  return std::max(0.01 * share * prior - least, 0.0);
-}
-
 double residual_scale(const Problem& problem) {
   const double scale = problem.residual.stableNorm() / std::sqrt(static_cast<double>(problem.rows()));
   return scale > 0 ? scale : 1;
-}
-
-void check_same_problem(const Problem& problem) {
-  const IterativeOptions& options = problem.options.iterative;
-  const RowSplit rows(problem.backend(), problem.rows(), options.communicator);
-  if (rows.processes() == 1) return;
-  require_same(rows, "data", fingerprint({span_of(problem.x), span_of(problem.y)}), 0);
-  const std::array settings{options.tolerance,
-                            options.variance_tolerance,
-                            options.residual_tolerance,
-                            static_cast<double>(options.max_iterations),
-                            static_cast<double>(options.preconditioner_rank.value_or(-1)),
-                            static_cast<double>(options.probes),
-                            options.estimate_likelihood ? 1.0 : 0.0,
-                            static_cast<double>(problem.options.seed)};
-  require_same(rows, "options", fingerprint({settings}), 0);
-  require_same(rows, "models", static_cast<double>(problem.model.parameter_count()), 0);
-  for (const double value : problem.kernel().lowered().parameters())
-    require_same(rows, "models", value, 1e-12);
-  require_same(rows, "models", problem.noise.sum(), 1e-12);
-  require_same(rows, "models", problem.residual.stableNorm(), 1e-12);
 }
 
 }  // namespace krig::detail

@@ -2,6 +2,7 @@
 
 #include "core/checks.hpp"
 #include "inference/objective.hpp"
+#include "inference/same_problem.hpp"
 #include "solvers/cg/kernel_system.hpp"
 
 namespace krig::detail {
@@ -19,7 +20,7 @@ class CgProblem {
   const View& features() const { return features_; }
   DeviceMatrix embed(const MatrixRef& x) const;
   // Throws InvalidArgument unless every process has these points.
-  void check_same_points(const MatrixRef& x) const;
+  void check_same_points(const MatrixRef& x) const { detail::check_same_points(rows(), x); }
   // This process's rows of K(X, points).
   DeviceMatrix cross(const View& points) const;
 
@@ -53,16 +54,9 @@ inline ProgressCallback borrowed(const ProgressCallback& progress) {
 }
 // For solves whose error fantasies and slopes magnify: the smaller tolerance, with a digit to spare.
 double strict_tolerance(const IterativeOptions& options);
-double mean_prior_variance(const Problem& problem);
-// The iteration's bounds rest on positive noise. This is Cholesky's first jitter where a noise is 0, and
-// otherwise what raises the least noise to a hundredth of that.
-double cg_jitter(const Problem& problem);
 // The root mean square of the residual, or 1 if that is 0: the unit that solves work in.
 double residual_scale(const Problem& problem);
 // The marginal likelihood, estimated from random probes.
 EvidencePtr cg_evidence(const Problem& problem);
-
-// Throws InvalidArgument unless every process has this problem.
-void check_same_problem(const Problem& problem);
 
 }  // namespace krig::detail

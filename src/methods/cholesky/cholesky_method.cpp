@@ -17,7 +17,8 @@ class CholeskyMethod final : public InferenceMethod {
             .solver = Solver::cholesky,
             .is_exact = true,
             .allows_trend = true,
-            .stores_dense_factor = true};
+            .stores_dense_factor = true,
+            .saves_weights = true};
   }
   std::string why_preferred(const Problem& /*problem*/, Purpose /*purpose*/) const override {
     return "the factor fits in memory, and no other solver is expected to be quicker";

@@ -71,19 +71,6 @@ class GridProbe {
   bool is_grid_ = true;
 };
 
-Vector prior_variances_at(const DeviceKernel& kernel, const MatrixRef& x) {
-  if (kernel.lowered().is_stationary())
-    return Vector::Constant(x.rows(), kernel.lowered().stationary_variance());
-  Vector result(x.rows());
-  const Size chunk = ceil_div(kGridEntries / 16, kernel.feature_count());
-  for (Size first = 0; first < x.rows(); first += chunk) {
-    const Size count = std::min(chunk, x.rows() - first);
-    result.segment(first, count) =
-        kernel_diagonal(kernel, kernel.embed(view_of(x).row_range(first, count), Real::f64));
-  }
-  return result;
-}
-
 // Less the prior variance. A trend adds |R⁻¹h − Uᵀk|².
 Vector variance_changes(const Problem& problem, const GridSystem& system, const MatrixRef& x,
                         GridProbe& probe) {
@@ -104,7 +91,7 @@ Vector variance_changes(const Problem& problem, const GridSystem& system, const 
 
 void predict_from_grid(const Problem& problem, const Grid& grid, const GridSystem& system, const MatrixRef& x,
                        Vector& mean, Vector* variance) {
-  if (variance != nullptr) *variance = prior_variances_at(problem.kernel(), x);
+  if (variance != nullptr) *variance = prior_variances_at(problem.model, x);
   const Size longest = std::ssize(grid.axes.front().rows);
   const Size chunk =
       std::clamp<Size>(kGridEntries / 4 / std::max(longest, problem.rows() / longest), 16, 8192);

@@ -16,7 +16,6 @@ constexpr Size kLeastGridRows = 200;
 // An eigendecomposition takes as long as Cholesky on three times its rows. With twice its rows, from this
 // many, a step of a fit takes as long either way, and predictions are quicker on the grid.
 constexpr Size kLeastRowsForTwoLevels = 2000;
-constexpr Size kAffordableDenseRows = 8192;
 
 class KroneckerPosterior : public WhitenedPosterior {
  public:

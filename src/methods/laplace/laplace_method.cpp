@@ -84,7 +84,9 @@ class LaplaceMethod final : public InferenceMethod {
     return {.method = Method::laplace,
             .solver = Solver::cholesky,
             .stores_dense_factor = true,
-            .why_float64 = "Laplace's approximation runs in float64"};
+            .why_float64 = "Laplace's approximation runs in float64",
+            .saves_weights = true,
+            .factorisations = 6};
   }
   bool is_asked_by(const GP& gp) const override { return !gp.likelihood().is_gaussian(); }
 

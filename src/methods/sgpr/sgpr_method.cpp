@@ -99,10 +99,14 @@ class SgprMethod final : public InferenceMethod {
             .solver = Solver::cholesky,
             .fits_all_rows = true,
             .has_own_parameters = true,
-            .summarises_rows = true};
+            .summarises_rows = true,
+            .saves_weights = true};
   }
   bool is_asked_by(const GP& gp) const override { return gp.inducing_count() > 0; }
-  Size support_size(const GP& gp, Size /*rows*/) const override { return gp.inducing_count(); }
+  Workload workload(const GP& gp, Workload work, bool /*is_prediction*/) const override {
+    work.support = gp.inducing_count();
+    return work;
+  }
 
   GP with_own_parameters(const GP& asked, const GP& plain, const MatrixRef& x,
                          const Options& options) const override {

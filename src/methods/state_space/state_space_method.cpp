@@ -19,9 +19,6 @@ namespace {
 constexpr Size kLeastSeriesRows = 256;
 constexpr Size kRowsForState = 16;
 constexpr Size kRowsForStateInFit = 48;
-// A fit may shorten a periodic kernel's lengthscale, and its states then multiply. So Cholesky keeps the fits
-// that it can make on all rows.
-constexpr Size kLeastRowsToFitHarmonics = 8192;
 
 class SeriesPosterior final : public WhitenedPosterior {
  public:
@@ -122,7 +119,9 @@ bool is_worthwhile_series(const LoweredKernel& lowered, Size rows, const Options
     return false;
   const Kernel kernel = lowered.kernel();
   if (!SeriesKernel::obstacle(kernel, lowered.layout()).empty()) return false;
-  if (purpose == Purpose::fit && rows <= kLeastRowsToFitHarmonics && learns_harmonics(kernel)) return false;
+  // A fit may shorten a periodic kernel's lengthscale, and its states then multiply. So Cholesky keeps the
+  // fits that it can make on all rows.
+  if (purpose == Purpose::fit && rows <= kAffordableDenseRows && learns_harmonics(kernel)) return false;
   try {
     const Size rows_for_state = purpose == Purpose::fit ? kRowsForStateInFit : kRowsForState;
     return rows_for_state * SeriesKernel(kernel, lowered.layout()).states() <= rows;
@@ -139,14 +138,15 @@ class StateSpaceMethod final : public InferenceMethod {
             .is_exact = true,
             .allows_trend = true,
             .fits_all_rows = true,
-            .is_filter = true};
+            .is_filter = true,
+            .steps_are_linear = true};
   }
   std::string why_preferred(const Problem& problem, Purpose purpose) const override {
     return is_worthwhile_series(problem.kernel().lowered(), problem.rows(), problem.options, purpose)
                ? "the kernel reads one input and has a state-space form"
                : "";
   }
-  std::string why_cpu(const LoweredKernel& kernel, Size rows, const Options& options,
+  std::string why_cpu(const GP& /*gp*/, const LoweredKernel& kernel, Size rows, const Options& options,
                       Purpose purpose) const override {
     const bool is_taken = options.solver == Solver::automatic
                               ? is_worthwhile_series(kernel, rows, options, purpose)

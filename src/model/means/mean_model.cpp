@@ -77,6 +77,11 @@ Matrix MeanModel::basis(const MatrixRef& x) const {
   return result;
 }
 
+Matrix MeanModel::constants_basis(const MatrixRef& x) const {
+  return Matrix::NullaryExpr(x.rows(), size(),
+                             [&](Index i, Index j) { return constant_of(x, i) == j ? 1.0 : 0.0; });
+}
+
 double MeanModel::basis_log_scale() const {
   double sum = 0;
   for (const Monomial& monomial : monomials_) {

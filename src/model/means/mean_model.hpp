@@ -35,6 +35,8 @@ class MeanModel final : public ParameterBlock {
   Size basis_size() const { return static_cast<Size>(monomials_.size()); }
   // m × basis_size: monomials of the standardised columns.
   Matrix basis(const MatrixRef& x) const;
+  // m × size(): 1 where a row takes a constant.
+  Matrix constants_basis(const MatrixRef& x) const;
   // log |det| of the map from that basis to the monomials of the raw columns.
   double basis_log_scale() const;
   // How many monomials were left out because the rows do not determine them.

@@ -58,7 +58,7 @@ from ._gaussian import (
     wasserstein2,
     wasserstein2_loss,
 )
-from ._gp import GP, ExactGP, Fit, SparseGP
+from ._gp import GP, ExactGP, Fit, SparseGP, VecchiaGP
 from ._kernels import (
     Fixed,
     Kernel,
@@ -116,6 +116,7 @@ from ._options import (
     Solver,
     Summary,
     SystemInfo,
+    VecchiaOptions,
     release_idle_memory,
     system_info,
     version,
@@ -210,6 +211,8 @@ __all__ = [
     "TestPoints",
     "Unsupported",
     "Value",
+    "VecchiaGP",
+    "VecchiaOptions",
     "at_output",
     "categorical",
     "constant",

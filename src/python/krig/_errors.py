@@ -55,7 +55,7 @@ class Cancelled(Error):
 
 
 class ModelWarning(UserWarning):
-    """An entry of `Summary.warnings`."""
+    """An entry of `Summary.warnings`, or the estimate that comes before long work."""
 
 
 # Tracebacks and pickles then use the public names.

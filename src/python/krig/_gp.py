@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ._kernels import Kernel, matern
 from ._likelihoods import GaussianLikelihood, Likelihood
 from ._means import Mean
 from ._operators import CovarianceOperator
-from ._options import FitOptions, Options, Summary
+from ._options import FitOptions, Options, Summary, VecchiaOptions
 from ._posterior import Posterior
 
 
@@ -92,6 +93,8 @@ class GP(Immutable):
         model = super()._holding(native)
         if model.inducing_count > 0:
             model.__class__ = SparseGP
+        elif model.vecchia is not None:
+            model.__class__ = VecchiaGP
         return model
 
     @property
@@ -120,6 +123,11 @@ class GP(Immutable):
     def inducing_points(self) -> Array:
         """inducing_count x d, or empty while they are left to the data."""
         return _core.gp_inducing_points(self)
+
+    @property
+    def vecchia(self) -> VecchiaOptions | None:
+        """None unless this is a VecchiaGP."""
+        return _core.gp_vecchia_options(self)
 
     def covariance(self, x: ArrayLike, options: Options | None = None) -> CovarianceOperator:
         """The prior covariance of observations at x (n x d): the kernel's operator plus the noise's."""
@@ -237,3 +245,39 @@ class SparseGP(GP):
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.kernel, self.likelihood, self._inducing(), self.mean
+
+
+class VecchiaGP(GP):
+    """Vecchia's approximation: each row and each test point is conditioned only on its nearest rows.
+
+    It takes O(n m^3) for m neighbours, and suits many rows in few columns, such as maps. The keywords
+    replace the fields of `options`. Raises InvalidArgument unless the likelihood `is_gaussian`.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | str | None = None,
+        likelihood: Likelihood | None = None,
+        options: VecchiaOptions | None = None,
+        mean: Mean | None = None,
+        *,
+        neighbours: int | None = None,
+        prediction_neighbours: int | None = None,
+        order: Sequence[int] | None = None,
+    ) -> None:
+        keywords: dict[str, Any] = {
+            "neighbours": neighbours,
+            "prediction_neighbours": prediction_neighbours,
+            "order": order,
+        }
+        options = VecchiaOptions() if options is None else options
+        if given := {name: value for name, value in keywords.items() if value is not None}:
+            options = replace(options, **given)
+        kernel, likelihood, mean = _parts(kernel, likelihood, mean)
+        self._adopt(_core.gp_vecchia(kernel, likelihood, options, mean), likelihood)
+
+    def _for_table(self, kernel: Kernel, columns: Columns) -> GP:
+        return VecchiaGP(kernel, self.likelihood, self.vecchia, self.mean)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.kernel, self.likelihood, self.vecchia, self.mean

@@ -23,6 +23,10 @@ class Progress:
     """An estimate of how much of the stage is done, from 0 to 1."""
     value: float
     """What the stage drives: a log likelihood, a residual or an acquisition value."""
+    seconds: float = 0.0
+    """Before work that is estimated to take over a minute, one report has the stage "estimating" and this."""
+    advice: str = ""
+    """That estimate in words, and what would be quicker. It is also issued as a `ModelWarning`."""
 
 
 ProgressCallback: TypeAlias = Callable[[Progress], bool | None]
@@ -94,6 +98,18 @@ class FitOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VecchiaOptions:
+    """For Vecchia's approximation. Distances are in columns divided by their lengthscales."""
+
+    neighbours: int = 30
+    """The nearest earlier rows that each row is given."""
+    prediction_neighbours: int = 0
+    """Those of a test point; 0 is twice `neighbours`."""
+    order: Sequence[int] = ()
+    """order[k] is the row placed k-th, and rows beyond its length follow in turn. Empty is maximin order."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class IterativeSummary:
     """What conjugate gradients reached."""
 
@@ -115,7 +131,7 @@ class IterativeSummary:
 class Summary:
     """How a posterior was really computed."""
 
-    method: Literal["exact", "laplace", "sgpr"]
+    method: Literal["exact", "laplace", "sgpr", "vecchia"]
     device: str
     device_reason: str
     """Why "auto" chose it; empty if it was asked for."""
@@ -135,6 +151,10 @@ class Summary:
     iterative: IterativeSummary
     solver_reason: str = ""
     """Why "auto" chose the solver; empty if it was asked for."""
+    neighbours: int = 0
+    """Under Vecchia's approximation, the most that a row is conditioned on."""
+    prediction_neighbours: int = 0
+    """The same for a test point."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -93,6 +93,10 @@ class Posterior(Immutable):
         """The joint distribution of new observations; `noise` as for `predict_noisy`."""
         return _core.predict_joint_noisy(self, self._points(x_test), noise)
 
+    def sample(self, x_test: Table, count: int, seed: int = 0) -> Array:
+        """Conditional simulation: m x count draws of the latent function, a draw to a column."""
+        return _core.posterior_sample(self, self._points(x_test), count, seed)
+
     def predict_with_gradient(self, x_test: Table) -> PredictionWithGradient:
         """The latent moments and their slopes by the test points."""
         return _core.predict_with_gradient(self, self._points(x_test))
@@ -106,7 +110,7 @@ class Posterior(Immutable):
         return _core.latent_covariance(self, self._points(x_test))
 
     def leave_one_out(self) -> Prediction:
-        """Each training target predicted from the other rows, noise included. For exact models."""
+        """Each training target predicted from the other rows, noise included. For exact and Vecchia models."""
         return _core.leave_one_out(self)
 
     def with_variance_cache(
@@ -117,8 +121,16 @@ class Posterior(Immutable):
         warn(cached.summary.warnings, self.summary.warnings)
         return cached
 
+    def with_joint_prediction(self) -> Posterior:
+        """Under Vecchia's approximation, one that predicts the points of each call together, for wide gaps."""
+        return _core.with_joint_prediction(self)
+
+    def with_prediction_neighbours(self, count: int) -> Posterior:
+        """The same Vecchia model, with each test point conditioned on this many rows."""
+        return _core.with_prediction_neighbours(self, count)
+
     def log_marginal_likelihood(self) -> float:
-        """The total over all rows. For Laplace it is the approximation, and for SGPR the lower bound."""
+        """The total over all rows. For Laplace and Vecchia it is the approximation, and for SGPR a bound."""
         return _core.log_marginal_likelihood(self)
 
     def log_marginal_likelihood_error(self) -> float:

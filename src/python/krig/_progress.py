@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar, Token
 
+from ._errors import warn
 from ._options import Progress, ProgressCallback
 
 _callback: ContextVar[ProgressCallback | None] = ContextVar("krig progress", default=None)
@@ -30,6 +31,8 @@ class ProgressScope:
 
     @staticmethod
     def _tell(progress: Progress) -> bool | None:
+        if progress.advice:
+            warn([progress.advice])
         callback = _callback.get()
         if callback is None:
             return None

@@ -7,6 +7,8 @@
 namespace krig::detail {
 namespace {
 
+constexpr std::string_view kBadlyConditioned = "the covariance matrix is badly conditioned";
+
 bool is_badly_conditioned(double conditioning, Real real) {
   return !(conditioning * epsilon_of(real) < 0.01);
 }
@@ -35,15 +37,16 @@ void warn_of_jitter(Summary& summary) {
                   summary.jitter));
 }
 
+bool warns_of_conditioning(const Summary& summary) {
+  return std::ranges::any_of(summary.warnings,
+                             [](const std::string& text) { return text.starts_with(kBadlyConditioned); });
+}
+
 void warn_of_conditioning(double conditioning, Real real, Summary& summary) {
-  const std::string_view start = "the covariance matrix is badly conditioned";
-  if (!is_badly_conditioned(conditioning, real) ||
-      std::ranges::any_of(summary.warnings,
-                          [&](const std::string& text) { return text.starts_with(start); })) {
-    return;
-  }
+  if (!is_badly_conditioned(conditioning, real) || warns_of_conditioning(summary)) return;
   summary.warnings.push_back(fmt::format("{} (about {:.0e}), so results have few correct digits; add noise{}",
-                                         start, conditioning, real == Real::f32 ? " or use float64" : ""));
+                                         kBadlyConditioned, conditioning,
+                                         real == Real::f32 ? " or use float64" : ""));
 }
 
 }  // namespace krig::detail

@@ -17,5 +17,6 @@ double conditioning_of(const DeviceKernel& kernel, const View& features, const V
 void warn_of_jitter(Summary& summary);
 // Adds a warning if a matrix of this conditioning leaves few digits, and there is none yet.
 void warn_of_conditioning(double conditioning, Real real, Summary& summary);
+bool warns_of_conditioning(const Summary& summary);
 
 }  // namespace krig::detail

@@ -22,9 +22,10 @@ class SumStorage {
     while (lanes_ > 1 && Size{count} * lanes_ > kPerWarp) lanes_ /= 2;
   }
   SumLayout layout() const { return {count_, lanes_, overflow_.data()}; }
+  // The doubles of shared memory that each warp takes.
+  int shared_count() const { return count_ <= kPerWarp ? count_ * lanes_ : 0; }
   Launch shape() const {
-    return {grid_, dim3(kWarp, kPassWarps),
-            count_ <= kPerWarp ? sizeof(double) * count_ * lanes_ * kPassWarps : 0};
+    return {grid_, dim3(kWarp, kPassWarps), sizeof(double) * shared_count() * kPassWarps};
   }
 
   // The blocks for a pass: enough to balance the processors, and few enough to bound its scratch memory.
