@@ -61,7 +61,7 @@ class Case:
 
 
 # A peer sets a case up and gives the work to time, which returns the number that krig's must equal, or NaN.
-# One that has timed itself while setting up leaves the counter own_ms.
+# One that has timed itself while setting up leaves the counter ms.
 Work = Callable[[], Any]
 Peer = Callable[[Case], Work]
 
@@ -84,7 +84,9 @@ def measure(peer: Peer, case: Case, seconds: float, clock: Callable[[], float]) 
     first = timed()
     if case.device == "cpu":
         case.counters["peak_mb"] = (process_bytes("VmHWM:") - before) / 1e6
+    if "ms" in case.counters:
+        return case.counters
     times: list[float] = []
     while not times or (first <= 1.5 and (len(times) < 3 or sum(times) < seconds)):
         times.append(timed())
-    return {**case.counters, "ms": case.counters.get("own_ms", statistics.median(times) * 1e3)}
+    return {**case.counters, "ms": statistics.median(times) * 1e3}

@@ -45,7 +45,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def measured(case: Case, seconds: float, check: float = math.nan) -> Work:
-    case.counters["own_ms"] = 1e3 * seconds
+    case.counters["ms"] = 1e3 * seconds
     return lambda: check
 
 
