@@ -9,7 +9,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from operator import mul
 from pathlib import Path
 
 Rows = list[dict[str, str]]
@@ -33,7 +35,7 @@ class Krig:
             writer.writeheader()
             writer.writerows(rows)
         words = [self.program, *command, str(self.table), *flags]
-        return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
     def fit(self, rows: Rows, *flags: str) -> "Krig":
         self.run(["fit"], rows, "-o", self.model, "--json", *flags)
@@ -109,10 +111,54 @@ def counts(krig: Krig, data: Path) -> Iterator[Result]:
     )
 
 
+def classes(krig: Krig, data: Path) -> Iterator[Result]:
+    for name in ("iris", "wine-cultivar", "digits"):
+        train, test = read(data / f"{name}-train.csv"), read(data / f"{name}-test.csv")
+        for likelihood in ("softmax", "robust-max"):
+            start = time.perf_counter()
+            krig.fit(train, "--likelihood", likelihood, "--threads", "1")
+            seconds = time.perf_counter() - start
+            scores = krig.score(test)
+            errors = round((1 - scores["accuracy"]) * len(test))
+            result = f"{errors} of {len(test)} wrong, log loss {scores['nlpd']:.3f}, in {seconds:.2g} s"
+            yield name, likelihood, result
+
+
+def matern_draw(count: int, columns: int, chance: random.Random) -> Rows:
+    """From a Matérn-5/2 process of variance 1 and noise 0.01, by a Cholesky factor built row by row."""
+    points = [[chance.random() for _ in range(columns)] for _ in range(count)]
+    normals = [chance.gauss(0, 1) for _ in points]
+    factor: list[list[float]] = []
+    for point in points:
+        row: list[float] = []
+        for other, above in zip(points, factor, strict=False):
+            z = math.dist(point, other) * math.sqrt(5 / columns) / 0.4
+            row.append(((1 + z + z * z / 3) * math.exp(-z) - sum(map(mul, row, above))) / above[-1])
+        factor.append([*row, math.sqrt(1.01 - sum(map(mul, row, row)))])
+    return [
+        {f"x{k}": str(value) for k, value in enumerate(point)} | {"y": str(sum(map(mul, row, normals)))}
+        for point, row in zip(points, factor, strict=True)
+    ]
+
+
+def few_rows(krig: Krig, _: Path) -> Iterator[Result]:
+    for count, columns in ((5, 1), (10, 3), (20, 8)):
+        draws = [matern_draw(count + 60, columns, random.Random(seed)) for seed in range(100)]
+        for model, samples in (("point estimate", "0"), ("32 draws of the hyperparameters", "32")):
+            shares, seconds = [], 0.0
+            for rows in draws:
+                start = time.perf_counter()
+                krig.fit(rows[:count], "--hyperparameter-samples", samples, "--threads", "1")
+                seconds += (time.perf_counter() - start) / len(draws)
+                shares.append(krig.score(rows[count:])["coverage95"])
+            result = f"95% intervals cover {statistics.mean(shares):.0%}, in {seconds:.2g} s"
+            yield f"100 Matérn draws of {count} × {columns}", model, result
+
+
 def main(program: str, data: str) -> None:
     print("| Data | Model | Result |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        for study in (learned_noise, several_outputs, counts, outliers):
+        for study in (learned_noise, several_outputs, counts, outliers, classes, few_rows):
             for result in study(Krig(program, Path(folder)), Path(data)):
                 print("|", " | ".join(result), "|", flush=True)
 

@@ -29,7 +29,7 @@ struct Columns {
   std::string decimal_mark{};          ///< "point" or "comma", if the training table's numbers showed one
   std::vector<std::string> missing{};  ///< Codes for a missing value, such as "-9999"
   bool noise_is_deviation = false;     ///< Whether the noise column holds standard deviations
-  std::vector<std::string> classes{};  ///< The text of targets 0 and 1, if they were text
+  std::vector<std::string> classes{};  ///< The text of labels 0, 1, ..., if a table had them
 
   bool operator==(const Columns&) const = default;
 };

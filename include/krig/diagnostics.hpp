@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "krig/export.hpp"
@@ -20,6 +21,11 @@ struct Score {
   double nlpd = 0;  ///< The mean negative log predictive density
   double coverage95 = 0;
   std::vector<Coverage> calibration{};  ///< At 0.5, 0.8, 0.9, 0.95 and 0.99
+  /// These two are for labels: the share that the likeliest class got right, and the mean gap between that
+  /// share and its probability, over ten bins of the probability. With several classes `rmse` is the root of
+  /// the Brier score, and an interval is the fewest classes whose probabilities reach its level.
+  std::optional<double> accuracy{};
+  std::optional<double> calibration_error{};
 };
 
 /// x_test: m × d; y_test, noise: m × 1, with m ≥ 1. They throw as Posterior's methods do.

@@ -14,6 +14,7 @@
 #include "krig/posterior.hpp"
 #include "krig/prior.hpp"
 #include "krig/summary.hpp"
+#include "krig/transform.hpp"
 
 namespace krig {
 
@@ -35,6 +36,11 @@ struct FitOptions {
   bool all_rows = false;      ///< Finish on all rows, however long that takes
   double tolerance = 1e-5;    ///< The optimiser stops when iterations gain less than this for each row
   int max_evaluations = 400;  ///< For each start; reaching it clears Summary::converged
+  /// If positive, the posterior is a mixture over this many draws of the hyperparameters, at most 4,096.
+  Index hyperparameter_samples = 0;
+  Index batch_size = 1024;  ///< The rows in a step of a VariationalGP with inducing points
+  /// For a kernel times coregional(): also fits each output alone, and keeps that unless sharing serves all.
+  bool try_independent_outputs = false;
 };
 
 /// For Vecchia's approximation. Distances are in columns divided by their lengthscales.
@@ -50,8 +56,8 @@ struct Fit {
   Summary summary;
 };
 
-/// A Gaussian-process prior and a likelihood. Immutable. Inference is exact under Gaussian noise, and by
-/// Laplace's approximation otherwise.
+/// A Gaussian-process prior and a likelihood. Immutable. Inference is exact under Gaussian noise, by
+/// Laplace's approximation for a BernoulliLikelihood, and variational otherwise.
 class KRIG_API GP {
  public:
   /// The default is a scaled Matérn-5/2 kernel with all its parameters and the noise left to the data.
@@ -62,12 +68,19 @@ class KRIG_API GP {
   const Kernel& kernel() const { return kernel_; }
   const Likelihood& likelihood() const { return likelihood_; }
   const Mean& mean() const { return mean_; }
-  /// 0 unless this is a SparseGP.
+  /// 0 unless this is a SparseGP, or a VariationalGP with inducing points.
   Index inducing_count() const { return inducing_count_; }
   /// inducing_count() × d, or empty while they are left to the data.
   const Matrix& inducing_points() const { return inducing_points_; }
   /// Nothing unless this is a VecchiaGP; its prediction_neighbours is then filled in.
   const std::optional<VecchiaOptions>& vecchia() const { return vecchia_; }
+  /// Nothing unless this is a LaplaceGP or a VariationalGP.
+  std::optional<Method> requested_method() const { return method_; }
+  const Transform& transform() const { return transform_; }
+
+  /// The same model of transformed targets, in whose units its parameters are. Throws InvalidArgument unless
+  /// the noise is Gaussian and not given by row.
+  GP with_transform(Transform transform) const;
 
   /// The prior covariance of observations at x (n × d): the kernel's operator + the noise's. K is
   /// stored unless the solver is cg or there is no room. Throws as those operators do.
@@ -86,6 +99,8 @@ class KRIG_API GP {
  private:
   friend class SparseGP;
   friend class VecchiaGP;
+  friend class LaplaceGP;
+  friend class VariationalGP;
   friend struct detail::Access;
   Kernel kernel_;
   Likelihood likelihood_;
@@ -93,6 +108,8 @@ class KRIG_API GP {
   Index inducing_count_ = 0;
   Matrix inducing_points_;
   std::optional<VecchiaOptions> vecchia_;
+  std::optional<Method> method_;
+  Transform transform_ = Transform::none();
 };
 
 /// A GP whose inference is exact.
@@ -112,6 +129,26 @@ class KRIG_API SparseGP : public GP {
   /// inducing_points: r × d.
   SparseGP(Kernel kernel, Likelihood likelihood, const MatrixRef& inducing_points,
            Mean mean = Mean::automatic());
+};
+
+/// Laplace's approximation at the mode. Throws InvalidArgument unless the likelihood is Student-t, Bernoulli
+/// or Poisson.
+class KRIG_API LaplaceGP : public GP {
+ public:
+  LaplaceGP(Kernel kernel, Likelihood likelihood, Mean mean = Mean::automatic());
+};
+
+/// The Gaussian that maximises the evidence lower bound (ELBO), for any likelihood. The constructors throw
+/// InvalidArgument.
+class KRIG_API VariationalGP : public GP {
+ public:
+  /// On all rows, in O(n³). Under Gaussian noise that is exact.
+  VariationalGP(Kernel kernel, Likelihood likelihood, Mean mean = Mean::automatic());
+  /// Through at most `inducing_count` points (SVGP), which a fit learns from minibatches.
+  VariationalGP(Kernel kernel, Likelihood likelihood, Index inducing_count, Mean mean = Mean::automatic());
+  /// inducing_points: r × d.
+  VariationalGP(Kernel kernel, Likelihood likelihood, const MatrixRef& inducing_points,
+                Mean mean = Mean::automatic());
 };
 
 /// Vecchia's approximation, in O(n m³) for m neighbours: each row and each test point is conditioned only on

@@ -22,3 +22,4 @@
 #include "krig/prior.hpp"
 #include "krig/progress_scope.hpp"
 #include "krig/summary.hpp"
+#include "krig/transform.hpp"

@@ -18,7 +18,16 @@ struct NoiseShape {
 /// InvalidArgument for a value out of range. Noise is always a variance.
 class KRIG_API Likelihood {
  public:
-  enum class Kind { gaussian, heteroskedastic, student_t, bernoulli, poisson };
+  enum class Kind {
+    gaussian,
+    heteroskedastic,
+    student_t,
+    bernoulli,
+    poisson,
+    negative_binomial,
+    softmax,
+    robust_max
+  };
 
   Kind kind() const { return kind_; }
   /// Whether observations are f plus Gaussian noise, so that inference is exact.
@@ -34,6 +43,14 @@ class KRIG_API Likelihood {
   const Value& degrees_of_freedom() const { return degrees_of_freedom_; }
   /// For heteroskedastic noise; empty until it is learned.
   const NoiseShape& noise_shape() const { return noise_shape_; }
+  /// For the negative binomial.
+  const Value& dispersion() const { return dispersion_; }
+  /// Whether there is a latent function for each class: softmax and robust-max.
+  bool is_multiclass() const { return kind_ == Kind::softmax || kind_ == Kind::robust_max; }
+  /// For those; 0 while it is left to the data.
+  Index classes() const { return classes_; }
+  /// For robust-max.
+  double epsilon() const { return epsilon_; }
 
   /// The covariance of the noise on n rows: noise() × I, or diag(row_noise()). Those numbers are its
   /// parameters. Throws Unsupported unless is_gaussian(), and InvalidArgument if the noise is left out or
@@ -45,12 +62,18 @@ class KRIG_API Likelihood {
              NoiseShape noise_shape = {});
 
  private:
+  friend class NegativeBinomialLikelihood;
+  friend class SoftmaxLikelihood;
+  friend class RobustMaxLikelihood;
   Kind kind_;
   bool needs_row_noise_;
   Value noise_;
   Value degrees_of_freedom_;
   Vector row_noise_;
   NoiseShape noise_shape_;
+  Value dispersion_;
+  Index classes_ = 0;
+  double epsilon_ = 0;
 };
 
 /// y = f + independent Gaussian noise.
@@ -86,10 +109,30 @@ class KRIG_API BernoulliLikelihood : public Likelihood {
   BernoulliLikelihood() : Likelihood(Kind::bernoulli, {}) {}
 };
 
-/// Counts with rate exp(f).
+/// Counts with rate exp(f). Mean::with_exposure gives them an exposure.
 class KRIG_API PoissonLikelihood : public Likelihood {
  public:
   PoissonLikelihood() : Likelihood(Kind::poisson, {}) {}
+};
+
+/// Overdispersed counts, with mean μ = exp(f) and variance μ + dispersion × μ². The dispersion lies from 1e-6
+/// to 1e3.
+class KRIG_API NegativeBinomialLikelihood : public Likelihood {
+ public:
+  explicit NegativeBinomialLikelihood(Value dispersion = {});
+};
+
+/// Labels 0 to classes − 1, with P(c) in proportion to exp(f_c). The latent functions share the kernel. There
+/// are from 2 to 1,000 classes; 0 takes the largest label + 1.
+class KRIG_API SoftmaxLikelihood : public Likelihood {
+ public:
+  explicit SoftmaxLikelihood(Index classes = 0);
+};
+
+/// The same labels, where the largest f_c has probability 1 − epsilon, and the others share the rest.
+class KRIG_API RobustMaxLikelihood : public Likelihood {
+ public:
+  explicit RobustMaxLikelihood(Index classes = 0, double epsilon = 1e-3);
 };
 
 }  // namespace krig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "krig/export.hpp"
@@ -28,13 +29,19 @@ class KRIG_API Mean {
   /// Throws InvalidArgument unless it is finite.
   static Mean constant(Value value = {});
   /// Polynomials whose coefficients are integrated out, so that their uncertainty is in the variance
-  /// (universal kriging). They need Gaussian noise and the Cholesky solver.
+  /// (universal kriging). They need Gaussian noise, and no inducing points.
   static Mean linear() { return Mean(Kind::linear); }
   static Mean quadratic() { return Mean(Kind::quadratic); }
   /// Registers a user's function under the name that model files then hold, in place of any earlier one.
   static Mean function(const std::string& name, MeanFunction function);
   /// The function registered under a name. Throws Unsupported if there is none.
   static Mean function(const std::string& name);
+
+  /// For counts: this mean + the logarithm of a column of x, which is positive, and which the kernel then
+  /// does not read. The rate is so in proportion to that exposure. Throws InvalidArgument for a negative
+  /// column.
+  Mean with_exposure(int column) const;
+  std::optional<int> exposure() const { return exposure_; }
 
   Kind kind() const { return kind_; }
   const Value& value() const { return value_; }
@@ -47,6 +54,7 @@ class KRIG_API Mean {
   Value value_;
   std::string name_;
   MeanFunction function_;
+  std::optional<int> exposure_;
 };
 
 }  // namespace krig

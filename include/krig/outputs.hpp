@@ -3,6 +3,7 @@
 // Several outputs, and derivatives, are rows of one data set, told apart by an index column.
 
 #include "krig/export.hpp"
+#include "krig/kernel.hpp"
 #include "krig/matrix.hpp"
 
 namespace krig {
@@ -18,5 +19,10 @@ KRIG_API StackedOutputs stack_outputs(const MatrixRef& x, const MatrixRef& y);
 
 /// x (m × d) with an index column that asks for one output or derivative.
 KRIG_API Matrix at_output(const MatrixRef& x, int output);
+
+/// The autoregressive kernel of Kennedy and O'Hagan, for outputs that are one function at rising fidelity.
+/// Each level is a learned multiple of those below, plus a difference with its own copy of `kernel`. There
+/// are from 2 to 16 levels. Throws InvalidArgument.
+KRIG_API Kernel multi_fidelity(int levels, const Kernel& kernel = rbf());
 
 }  // namespace krig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "krig/columns.hpp"
 #include "krig/export.hpp"
@@ -42,6 +43,9 @@ struct PredictionWithGradient {
 ///
 /// x_test is m × d. Methods throw InvalidArgument for a wrong shape or a value that is not finite,
 /// and may throw OutOfMemory or DeviceError.
+///
+/// With sampled hyperparameters it is a mixture, and under a Transform its results are in the targets' units.
+/// With several classes it has only probabilities. What cannot then be given throws Unsupported.
 class KRIG_API Posterior {
  public:
   /// The mean alone, in O(nm).
@@ -55,6 +59,10 @@ class KRIG_API Posterior {
   /// The central interval that holds a new observation with probability `level`.
   Interval predict_interval(const MatrixRef& x_test, double level = 0.95) const;
   Interval predict_interval(const MatrixRef& x_test, const MatrixRef& noise, double level = 0.95) const;
+  /// The median of a new observation.
+  Vector predict_median(const MatrixRef& x_test) const;
+  /// m × classes, each row summing to 1. Throws Unsupported unless the targets are labels.
+  Matrix predict_probabilities(const MatrixRef& x_test) const;
   /// For each row, the log density or log probability of observing y_test (m × 1).
   Vector log_predictive_density(const MatrixRef& x_test, const MatrixRef& y_test) const;
   /// The joint distribution of the latent function, and of new observations. Under Vecchia's approximation
@@ -89,7 +97,9 @@ class KRIG_API Posterior {
   /// them.
   Posterior with_prediction_neighbours(Index count) const;
 
-  /// The total over all rows. For Laplace and Vecchia it is the approximation, and for SGPR the lower bound.
+  /// The total over all rows. For Laplace and Vecchia it is the approximation, and for SGPR and variational
+  /// inference the lower bound. It includes the Jacobian of a transform, and for a mixture is that of
+  /// model().
   double log_marginal_likelihood() const;
   /// Its standard error, since conjugate gradients estimate it and its gradient; 0 for other solvers.
   double log_marginal_likelihood_error() const;
@@ -98,19 +108,27 @@ class KRIG_API Posterior {
 
   /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
   /// noise_new needs a GaussianLikelihood, whose noise is then per row, with its own as the default.
-  /// Laplace, Kronecker, state-space and Vecchia posteriors are conditioned afresh.
+  /// Laplace, Kronecker, state-space and Vecchia posteriors are conditioned afresh, and variational ones go
+  /// on from their sites. A mixture weighs its members again.
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new) const;
   Posterior update(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef& noise_new) const;
 
   /// What the posterior would be after observing each column of y_samples (q × s) at x_new (q × d).
-  /// It shares this posterior's factor. Throws NotPositiveDefinite, naming the set, or Unsupported
-  /// unless the noise is Gaussian.
+  /// It shares this posterior's factor. Throws NotPositiveDefinite, naming the set. Under a likelihood that
+  /// is not Gaussian each new row is one Gaussian site, and the targets must be given.
   Fantasy fantasize(const MatrixRef& x_new, const MatrixRef& y_samples) const;
   Fantasy fantasize(const MatrixRef& x_new, const MatrixRef& y_samples, const MatrixRef& noise_new) const;
   /// The general form: many candidate sets, and targets given or drawn.
   Fantasy fantasize(const Candidates& candidates) const;
 
-  /// The model, with every parameter filled in.
+  /// The posterior of the transformed targets, which is Gaussian. Without a transform it returns itself.
+  Posterior transformed() const;
+  /// The posteriors at each draw of the hyperparameters, and their weights, which sum to 1. A point estimate
+  /// is its own only member.
+  std::vector<Posterior> members() const;
+  Vector member_weights() const;
+
+  /// The model, with every parameter filled in; for a mixture, with the most probable values.
   const GP& model() const;
   const Kernel& kernel() const;
   const Likelihood& likelihood() const;

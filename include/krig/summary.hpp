@@ -8,9 +8,9 @@
 
 namespace krig {
 
-enum class Method { exact, laplace, sgpr, vecchia };
+enum class Method { exact, laplace, sgpr, vecchia, variational };
 
-/// "exact", "laplace", "sgpr", "vecchia".
+/// "exact", "laplace", "sgpr", "vecchia", "variational".
 KRIG_API std::string to_string(Method method);
 
 /// How a posterior was really computed.
@@ -28,10 +28,13 @@ struct Summary {
   std::int64_t evaluations = 0;  ///< The likelihood evaluations of the fit on that many rows
   bool converged = true;         ///< The optimiser and every iterative solve met their tolerances
   std::vector<std::string> warnings{};
-  IterativeSummary iterative{};            ///< For Solver::cg
-  std::string solver_reason{};             ///< Why Solver::automatic chose it; empty if it was asked for
-  std::int64_t neighbours = 0;             ///< For Method::vecchia, the most that a row is conditioned on
-  std::int64_t prediction_neighbours = 0;  ///< The same for a test point
+  IterativeSummary iterative{};             ///< For Solver::cg
+  std::string solver_reason{};              ///< Why Solver::automatic chose it; empty if it was asked for
+  std::int64_t neighbours = 0;              ///< For Method::vecchia, the most that a row is conditioned on
+  std::int64_t prediction_neighbours = 0;   ///< The same for a test point
+  std::int64_t hyperparameter_samples = 0;  ///< The draws of a mixture; 0 for a point estimate
+  double r_hat = 0;              ///< Their chains' largest split R-hat, which is near 1 if they mixed
+  double effective_samples = 0;  ///< Their chains' least effective sample size
 };
 
 }  // namespace krig

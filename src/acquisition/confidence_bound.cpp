@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "acquisition/criterion.hpp"
+#include "acquisition/averaged.hpp"
 #include "acquisition/latent_view.hpp"
 
 namespace krig::detail {

@@ -100,12 +100,6 @@ class Criterion {
   double sign_ = 1;
 };
 
-template <class Derived, class Arguments>
-Acquisition make_acquisition(const Posterior& posterior, const Box& box, const Arguments& arguments) {
-  return guarded(
-      [&] { return Access::wrap<Acquisition>(std::make_shared<Derived>(posterior, box, arguments)); });
-}
-
 // Throws InvalidArgument, naming the argument, unless least ≤ value ≤ most.
 void check_count(std::string_view name, Index value, Index least, Index most = Index{1} << 24);
 

@@ -82,16 +82,14 @@ std::vector<std::string> Domain::label_warnings(const MatrixRef& points) const {
     if (labels_[k].are_all && (may_be_codes || is_new(lower_(k)) || is_new(upper_(k)))) {
       warnings.push_back(
           fmt::format("column {} was searched only at the {} labels that the data have; list it among the "
-                      "integers to try "
-                      "every whole number",
+                      "integers to try every whole number",
                       k, seen.size()));
     }
     if (const auto label = std::find_if(points.col(k).begin(), points.col(k).end(), is_new);
         label != points.col(k).end()) {
       warnings.push_back(
           fmt::format("column {} has the label {}, which the data do not; list it among the integers if "
-                      "every whole number "
-                      "is a label",
+                      "every whole number is a label",
                       k, *label));
     }
   }

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "acquisition/criterion.hpp"
+#include "acquisition/averaged.hpp"
 #include "acquisition/latent_view.hpp"
 #include "acquisition/normal_tails.hpp"
 
@@ -295,5 +295,20 @@ class ExpectedImprovement final : public Criterion {
 
 krig::Acquisition krig::log_expected_improvement(const Posterior& posterior, const Box& box,
                                                  const ExpectedImprovementArguments& arguments) {
-  return detail::make_acquisition<detail::ExpectedImprovement>(posterior, box, arguments);
+  const auto transformed = [](const Posterior& of, double y) {
+    return detail::TargetTransform(of.model().transform()).forward(y);
+  };
+  std::size_t count = detail::member_count(posterior);
+  for (const Constraint& constraint : arguments.constraints)
+    count = std::max(count, detail::member_count(constraint.posterior));
+  return detail::make_acquisition<detail::ExpectedImprovement>(posterior, box, count, [&](std::size_t draw) {
+    ExpectedImprovementArguments own = arguments;
+    if (own.best) own.best = transformed(posterior, *own.best);
+    for (Constraint& constraint : own.constraints) {
+      for (double* end : {&constraint.bounds.lower, &constraint.bounds.upper})
+        *end = transformed(constraint.posterior, *end);
+      constraint.posterior = detail::member_of(constraint.posterior, draw);
+    }
+    return own;
+  });
 }

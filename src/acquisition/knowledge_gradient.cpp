@@ -1,6 +1,7 @@
 // The one-shot form: each draw of the results has an inner point, at which its posterior mean is taken, and
 // the optimiser moves the set and the inner points together.
 
+#include "acquisition/averaged.hpp"
 #include "acquisition/search.hpp"
 
 namespace krig::detail {
@@ -119,5 +120,10 @@ class KnowledgeGradient final : public Criterion {
 
 krig::Acquisition krig::knowledge_gradient(const Posterior& posterior, const Box& box,
                                            const KnowledgeGradientArguments& arguments) {
-  return detail::make_acquisition<detail::KnowledgeGradient>(posterior, box, arguments);
+  // The draws of the hyperparameters share the samples.
+  const auto draws = static_cast<Index>(detail::member_count(posterior));
+  KnowledgeGradientArguments each = arguments;
+  if (arguments.samples >= 2)
+    each.samples = std::max<Index>(arguments.samples / draws, std::min<Index>(arguments.samples, 4));
+  return detail::make_acquisition<detail::KnowledgeGradient>(posterior, box, each);
 }

@@ -6,13 +6,15 @@
 #include "acquisition/prior_path.hpp"
 #include "backend/select.hpp"
 #include "core/progress.hpp"
+#include "posterior/composite.hpp"
 
 namespace krig {
 namespace detail {
 
-class Paths {
+// At one value of the hyperparameters, and of the transformed targets.
+class MemberPaths {
  public:
-  Paths(Posterior posterior, Index count, std::uint64_t seed, Index features)
+  MemberPaths(Posterior posterior, Index count, std::uint64_t seed, Index features)
       : posterior_(std::move(posterior)), model_(model_of(posterior_)) {
     Random random(seed);
     check_room(count, features);
@@ -38,8 +40,6 @@ class Paths {
 
   Matrix gradient(const MatrixRef& x, Index path) const {
     model_.check_points("x", x);
-    if (path < 0 || path >= count())
-      throw InvalidArgument(fmt::format("path is {}, but must be from 0 to {}", path, count() - 1));
     Matrix result = updates_->gradient(x, path);
     Vector unused = Vector::Zero(x.rows());
     priors_[path].add(x, unused, &result);
@@ -84,6 +84,61 @@ class Paths {
   const BoundModel& model_;
   std::vector<PriorPath> priors_;
   std::unique_ptr<PathUpdates> updates_;
+};
+
+// Each path first draws a member of a mixture.
+class Paths {
+ public:
+  Paths(const Posterior& posterior, Index count, std::uint64_t seed, Index features)
+      : transform_(posterior.model().transform()) {
+    const PosteriorState& state = state_of(posterior);
+    require_one_latent(state, "sample paths");
+    if (!state.mixture) {
+      groups_.emplace_back(posterior, count, seed, features);
+      return;
+    }
+    Random random(seed);
+    const std::vector<std::size_t> chosen = choose_components(components_of(state), count, random);
+    places_.resize(count);
+    for (std::size_t k = 0; k < state.mixture->members.size(); ++k) {
+      Index share = 0;
+      for (Index path = 0; path < count; ++path) {
+        if (chosen[path] == k) places_[path] = {groups_.size(), share++};
+      }
+      if (share > 0) groups_.emplace_back(state.mixture->members[k], share, random.bits(), features);
+    }
+  }
+
+  Index count() const { return places_.empty() ? groups_.front().count() : std::ssize(places_); }
+
+  Matrix value(const MatrixRef& x) const {
+    std::vector<Matrix> values;
+    values.reserve(groups_.size());
+    for (const MemberPaths& group : groups_) values.push_back(group.value(x));
+    Matrix result = places_.empty() ? std::move(values.front()) : Matrix(x.rows(), count());
+    for (Index path = 0; path < std::ssize(places_); ++path)
+      result.col(path) = values[places_[path].first].col(places_[path].second);
+    for (double& entry : result.reshaped()) entry = transform_.inverse(entry);
+    check_result(result);
+    return result;
+  }
+
+  Matrix gradient(const MatrixRef& x, Index path) const {
+    if (path < 0 || path >= count())
+      throw InvalidArgument(fmt::format("path is {}, but must be from 0 to {}", path, count() - 1));
+    const auto [group, place] = places_.empty() ? std::pair{std::size_t{0}, path} : places_[path];
+    Matrix result = groups_[group].gradient(x, place);
+    if (transform_.is_identity()) return result;
+    const Vector values = groups_[group].value(x).col(place);
+    for (Index i = 0; i < x.rows(); ++i) result.row(i) *= transform_.inverse_slope(values(i));
+    return result;
+  }
+
+ private:
+  TargetTransform transform_;
+  std::vector<MemberPaths> groups_;
+  std::vector<std::pair<std::size_t, Index>>
+      places_;  // Each path's group, and its place there; empty without a mixture
 };
 
 }  // namespace detail

@@ -1,4 +1,4 @@
-#include "acquisition/criterion.hpp"
+#include "acquisition/averaged.hpp"
 
 namespace krig::detail {
 namespace {
@@ -33,5 +33,9 @@ class Thompson final : public Criterion {
 
 krig::Acquisition krig::thompson_sampling(const Posterior& posterior, const Box& box,
                                           const ThompsonArguments& arguments) {
-  return detail::make_acquisition<detail::Thompson>(posterior, box, arguments);
+  // A path draws its own hyperparameters.
+  return detail::guarded([&] {
+    return detail::Access::wrap<Acquisition>(
+        std::make_shared<detail::Thompson>(posterior.transformed(), box, arguments));
+  });
 }

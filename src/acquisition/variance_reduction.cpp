@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "acquisition/criterion.hpp"
+#include "acquisition/averaged.hpp"
 
 namespace krig::detail {
 namespace {

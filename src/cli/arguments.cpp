@@ -182,11 +182,24 @@ void add_fit_flags(Command& fit, Arguments& a) {
       ->allow_extra_args();
   fit.list("--categorical", "NAME,...", a.categorical, "Inputs that hold categories");
   add_noise_column_flags(fit, a, "");
+  fit.text("--exposure", "NAME", a.exposure, "For counts: the column that their rate is in proportion to");
   fit.heading("Model");
   fit.option("--kernel", "TEXT", "Such as \"rbf() + periodic(period=fixed(1))\" (default: Matern 5/2)",
              [&](const std::string& given) { a.kernel = given; });
-  fit.choice("--likelihood", "gaussian|heteroskedastic|student-t|bernoulli|poisson", a.likelihood,
-             "How observations arise");
+  fit.choice("--likelihood",
+             "gaussian|heteroskedastic|student-t|bernoulli|poisson|negative-binomial|softmax|robust-max",
+             "How observations arise (default: gaussian, or softmax for a target of text)",
+             [&](const std::string& given) {
+               a.likelihood = given;
+               a.names_likelihood = true;
+             });
+  fit.choice("--method", "laplace|variational",
+             "For other noise than Gaussian (default: variational, or laplace for bernoulli)",
+             [&](const std::string& given) { a.method = given; });
+  fit.choice("--transform", "none|log|box-cox|auto", a.transform,
+             "Model a transform of positive targets; results stay in their units");
+  fit.flag("--fidelities", a.fidelities,
+           "The targets are one quantity, from the lowest fidelity to the highest");
   fit.choice("--mean", "zero|constant|linear|quadratic", a.mean, "The prior mean");
   fit.option("--noise", "VARIANCE", "The noise to start from; with several targets, one or a,b,...",
              [&](const std::string& given) {
@@ -194,13 +207,18 @@ void add_fit_flags(Command& fit, Arguments& a) {
                for (std::string item; std::getline(list, item, ',');)
                  a.noise.push_back(number_in(item, -HUGE_VAL));
              });
-  fit.option("--inducing", "N", "Approximate with N learned inducing points (SGPR)",
+  fit.option("--inducing", "N", "Approximate with N learned inducing points (SGPR, or SVGP if variational)",
              [&](const std::string& given) { a.inducing = number_in<std::int64_t>(given, 1); });
   fit.option("--neighbours,--neighbors", "M",
              "Approximate by conditioning each row on its M nearest (Vecchia); try 30",
              [&](const std::string& given) { a.neighbours = number_in<std::int64_t>(given, 1); });
   add_prediction_neighbours(fit, a, "twice --neighbours");
   fit.heading("Fitting");
+  fit.option("--hyperparameter-samples", "N",
+             "Average over N draws of the hyperparameters, for few rows; try 32",
+             [&](const std::string& given) { a.hyperparameter_samples = number_in<std::int64_t>(given, 0); });
+  fit.option("--batch-size", "N", "The rows in each step of SVGP (default: 1024)",
+             [&](const std::string& given) { a.batch_size = number_in<std::int64_t>(given, 1); });
   fit.flag("--fix-noise", a.fix_noise, "Hold the noise at --noise");
   fit.flag("--no-optimize", a.no_optimize, "Use the given numbers exactly");
   fit.flag("--no-priors", a.no_priors, "Plain maximum likelihood");
@@ -321,15 +339,21 @@ void check_usage(Arguments& a) {
   const std::string noise_flag = a.noise_flag();
   refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or " + noise_flag + ", not both");
   refuse(!a.noise_column.empty() && a.likelihood != "gaussian", noise_flag + " needs --likelihood gaussian");
-  refuse(a.inducing > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",
-         "--inducing needs --likelihood gaussian or heteroskedastic");
-  refuse(a.neighbours > 0 && a.likelihood != "gaussian" && a.likelihood != "heteroskedastic",
-         "--neighbours needs --likelihood gaussian or heteroskedastic");
+  const bool is_gaussian = a.likelihood == "gaussian" || a.likelihood == "heteroskedastic";
+  const bool has_counts = a.likelihood == "poisson" || a.likelihood == "negative-binomial";
+  refuse(a.neighbours > 0 && !is_gaussian, "--neighbours needs --likelihood gaussian or heteroskedastic");
+  refuse(a.transform != "none" && !is_gaussian, "--transform needs --likelihood gaussian or heteroskedastic");
+  refuse(!a.exposure.empty() && !has_counts, "--exposure needs --likelihood poisson or negative-binomial");
+  refuse(a.method == "laplace" && a.inducing > 0, "--inducing needs --method variational");
+  refuse(!a.method.empty() && a.neighbours > 0, "give --neighbours or --method, not both");
+  refuse(a.fidelities && a.targets.size() < 2, "--fidelities needs a --target for each, from the lowest");
+  refuse(a.hyperparameter_samples > 0 && a.no_optimize,
+         "give --hyperparameter-samples or --no-optimize, not both");
   refuse(a.neighbours > 0 && a.inducing > 0, "give --neighbours or --inducing, not both");
   refuse(a.command == "fit" && a.prediction_neighbours > 0 && a.neighbours == 0,
          "--prediction-neighbours needs --neighbours");
   refuse(a.joint && a.leave_one_out, "--joint needs a table, not --loo");
-  refuse(!a.noise.empty() && (a.likelihood == "bernoulli" || a.likelihood == "poisson"),
+  refuse(!a.noise.empty() && !is_gaussian && a.likelihood != "student-t",
          "--likelihood " + a.likelihood + " has no noise to set");
 }
 

@@ -35,6 +35,13 @@ struct Arguments {
   std::vector<std::string> categorical;
   std::optional<std::string> kernel;
   std::string likelihood = "gaussian";
+  bool names_likelihood = false;
+  std::string method;
+  std::string transform = "none";
+  std::string exposure;
+  bool fidelities = false;
+  std::int64_t hyperparameter_samples = 0;
+  std::int64_t batch_size = 0;
   std::string mean = "constant";
   std::string objective = "likelihood";
   std::vector<double> noise;

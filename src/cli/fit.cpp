@@ -20,8 +20,12 @@ detail::Dataset read_training_data(const Arguments& arguments, const std::option
                                                        .drop_missing = arguments.drop_missing,
                                                        .missing = arguments.missing,
                                                        .noise_is_deviation = arguments.noise_is_deviation,
-                                                       .takes_classes = arguments.likelihood == "bernoulli"});
+                                                       .classes = choose_class_rule(arguments),
+                                                       .exposure = arguments.exposure});
   detail::check_table_targets(table, data, choose_likelihood(arguments, data).kind());
+  detail::check_table_exposure(table, data, choose_mean(arguments, data));
+  if (arguments.transform == "log" || arguments.transform == "box-cox")
+    detail::check_positive_targets(table, data);
   dropped = table.rows() - data.rows.size();
   return data;
 }
@@ -41,13 +45,16 @@ void run_fit(const Arguments& arguments) {
   const auto kernel = arguments.kernel ? std::optional(Kernel::parse(*arguments.kernel)) : std::nullopt;
   std::size_t dropped = 0;
   detail::Dataset data = read_training_data(arguments, kernel, dropped);
-  const GP gp = choose_model(arguments, detail::table_kernel(data.columns, kernel, data.warnings),
-                             choose_likelihood(arguments, data));
+  const GP gp = choose_model(
+      arguments, detail::table_kernel(data.columns, kernel, data.warnings, arguments.fidelities), data);
   const auto [x, y] = detail::stacked_rows(data);
   const FitOptions fit_options{
       .objective = arguments.objective == "loo" ? Objective::leave_one_out : Objective::marginal_likelihood,
       .default_priors = !arguments.no_priors,
-      .all_rows = arguments.all_rows};
+      .all_rows = arguments.all_rows,
+      .hyperparameter_samples = arguments.hyperparameter_samples,
+      .batch_size = arguments.batch_size > 0 ? arguments.batch_size : FitOptions().batch_size,
+      .try_independent_outputs = !kernel};
   finish(arguments.no_optimize ? gp.condition(x, y, arguments.options)
                                : gp.fit(x, y, arguments.options, fit_options).posterior,
          data, dropped, arguments, output);

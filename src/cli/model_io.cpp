@@ -1,7 +1,7 @@
 #include "cli/model_io.hpp"
-#include "krig/gp.hpp"
 
 #include "cli/console.hpp"
+#include "krig/gp.hpp"
 #include "krig/model_file.hpp"
 #include "table/text.hpp"
 
@@ -43,7 +43,11 @@ void print_forecasts(const detail::ForecastTable& forecasts,
   csv.end_row();
   for (Index i = 0; i < forecasts.results.rows(); ++i) {
     write_inputs(csv, i);
-    for (Index k = 0; k < forecasts.results.cols(); ++k) csv.number(forecasts.results(i, k));
+    for (Index k = 0; k < forecasts.results.cols(); ++k) {
+      const double result = forecasts.results(i, k);
+      k == 0 && !forecasts.labels.empty() ? csv.text(forecasts.labels[static_cast<std::size_t>(result)])
+                                          : csv.number(result);
+    }
     csv.end_row();
     if ((i + 1) % rows_per_write == 0) print(csv.take());
   }

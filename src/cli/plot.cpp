@@ -44,7 +44,7 @@ double typical(Numbers values, const Column& column) {
 class Plotter {
  public:
   Plotter(const TableModel& model, const std::vector<std::string>& bounds)
-      : model_(model), anchor_(1, model.inputs()) {
+      : model_(model), classes_(model.classes()), anchor_(1, model.inputs()) {
     const auto ranges = parse_bounds(bounds, model);
     for (Index k = 0; k < model.inputs(); ++k) {
       const Column& column = model.columns().inputs[k];
@@ -52,7 +52,12 @@ class Plotter {
       const Range all = detail::is_category(column)
                             ? Range{-0.5, static_cast<double>(column.levels.size()) - 0.5}
                             : detail::range_of(values).padded(0.04);
-      const Range range = ranges[k].value_or(all);
+      Range range = ranges[k].value_or(all);
+      // An exposure only scales the picture, so it is held unless it has bounds.
+      if (!ranges[k] && model.posterior().mean().exposure() == k && model.inputs() > 1)
+        range.low = range.high = typical(values, column);
+      if (model.posterior().mean().exposure() == k && !ranges[k])
+        range.low = std::max(range.low, std::ranges::min(values));
       axes_.push_back({column, range});
       anchor_(k) = std::clamp(typical(values, column), range.low, range.high);
       if (range.low < range.high) free_.push_back(k);
@@ -61,7 +66,8 @@ class Plotter {
   }
 
   void add(Index target, detail::Figure& figure) const {
-    const std::string band = model_.has_link()
+    const std::string band = has_classes() ? "Line: the probability."
+                             : model_.has_link()
                                  ? "Line: the mean. Band: its 95% interval."
                                  : "Line: the mean. Band: the 95% interval of a new observation.";
     if (free_.size() == 1) {
@@ -73,7 +79,7 @@ class Plotter {
     } else {
       figure.caption = band + " Each slice holds the other inputs at their medians.";
       add_slices(target, figure);
-      figure.panels.push_back(predicted_against_observed(target));
+      if (!has_classes()) figure.panels.push_back(predicted_against_observed(target));
     }
   }
 
@@ -84,8 +90,15 @@ class Plotter {
   Numbers data_column(Index target, Index k) const {
     return numbers_of(model_.posterior().x()(model_.rows_of(target), k));
   }
-  Numbers observed(Index target) const { return numbers_of(model_.posterior().y()(model_.rows_of(target))); }
-  const std::string& name(Index target) const { return model_.columns().targets[target]; }
+  bool has_classes() const { return !classes_.empty(); }
+  Numbers observed(Index target) const {
+    Numbers y = numbers_of(model_.posterior().y()(model_.rows_of(target)));
+    for (double& label : y) label = !has_classes() ? label : label == static_cast<double>(target) ? 1 : 0;
+    return y;
+  }
+  std::string name(Index target) const {
+    return has_classes() ? "probability of " + classes_[target] : model_.columns().targets[target];
+  }
 
   Panel curve(Index target, Index k, Index count) const {
     const PlotAxis& axis = axes_[k];
@@ -95,7 +108,8 @@ class Plotter {
     x.col(k) = Vector::LinSpaced(count, range.low, range.high);
     const detail::Forecast forecast = model_.forecast(x, target);
     // The interval of a probability or a rate says more than that of a label or a count.
-    const Interval band = model_.has_link() ? model_.interval_of_mean(forecast.latent) : forecast.interval;
+    const Interval band =
+        model_.has_link() && !has_classes() ? model_.interval_of_mean(forecast.latent) : forecast.interval;
     const detail::Curve line{numbers_of(x.col(k)), numbers_of(forecast.observed.mean), numbers_of(band.lower),
                              numbers_of(band.upper)};
     Panel panel{
@@ -123,16 +137,16 @@ class Plotter {
       x(i, free_[0]) = centre(free_[0], i % side);
       x(i, free_[1]) = centre(free_[1], i / side);
     }
-    const Matrix points = model_.points(x, target);
-    const Prediction latent = model_.posterior().predict(points);
-    const Vector mean = model_.has_link() ? model_.posterior().predict_noisy(points).mean : latent.mean;
-    Panel panel{"Mean of " + name(target), axes_[free_[0]], axes_[free_[1]],
+    const Vector mean = has_classes() ? model_.forecast(x, target).observed.mean : model_.expected(x, target);
+    Panel panel{(has_classes() ? "The " : "Mean of ") + name(target), axes_[free_[0]], axes_[free_[1]],
                 detail::Map{static_cast<std::size_t>(side), numbers_of(mean)}};
     if (shows_data()) {
       panel.points_x = data_column(target, free_[0]);
       panel.points_y = data_column(target, free_[1]);
     }
     panels.push_back(panel);
+    if (has_classes()) return;
+    const Prediction latent = model_.posterior().predict(model_.points(x, target));
     panel.title = "Latent standard deviation of " + name(target);
     panel.content =
         detail::Map{static_cast<std::size_t>(side), numbers_of(latent.variance.cwiseSqrt()), true};
@@ -181,6 +195,7 @@ class Plotter {
   }
 
   const TableModel& model_;
+  std::vector<std::string> classes_;  // Each is drawn as a target of its own
   std::vector<PlotAxis> axes_;
   std::vector<Index> free_;  // The inputs that --bounds does not hold
   Matrix anchor_;            // 1 × inputs: where those that a panel does not vary are held
@@ -199,8 +214,9 @@ void run_plot(const Arguments& arguments) {
   detail::Figure figure;
   for (const std::size_t target : model.find_targets(arguments.targets)) {
     figure.title += (figure.title.empty() ? "" : ", ") + model.columns().targets[target];
-    plotter.add(static_cast<Index>(target), figure);
+    if (model.classes().empty()) plotter.add(static_cast<Index>(target), figure);
   }
+  for (Index c = 0; c < std::ssize(model.classes()); ++c) plotter.add(c, figure);
   if (!arguments.title.empty()) figure.title = arguments.title;
   print_warnings(model.posterior().summary().warnings);
   output.write([&] { return detail::to_svg(figure); }, [] {});

@@ -81,6 +81,16 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   if (!model.columns().noise.empty())
     report[model.columns().noise_is_deviation ? "error_column" : "noise_column"] = model.columns().noise;
   if (!model.columns().classes.empty()) report["classes"] = model.columns().classes;
+  if (likelihood.is_multiclass()) report["classes"] = model.classes();
+  if (likelihood.dispersion().is_given()) report["dispersion"] = value_report(likelihood.dispersion());
+  if (const std::optional<int> column = posterior.mean().exposure())
+    report["exposure"] = model.columns().inputs.at(*column).name;
+  const Transform& transform = posterior.model().transform();
+  if (transform.kind() != Transform::Kind::none) report["transform"] = transform.name();
+  if (transform.power().is_given()) {
+    report["transform_power"] = value_report(transform.power());
+    report["transform_scale"] = transform.scale();
+  }
   if (likelihood.degrees_of_freedom().is_given())
     report["degrees_of_freedom"] = value_report(likelihood.degrees_of_freedom());
   report["mean"] = detail::name_of(posterior.mean().kind());
@@ -88,7 +98,7 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   report["log_marginal_likelihood"] = log_marginal_likelihood;
   report["jitter"] = summary.jitter;
   report["method"] = to_string(summary.method);
-  if (summary.method == Method::sgpr) report["inducing_points"] = posterior.model().inducing_count();
+  if (posterior.model().inducing_count() > 0) report["inducing_points"] = posterior.model().inducing_count();
   if (summary.method == Method::vecchia) {
     report["approximation"] = "each row is conditioned on its nearest neighbours only";
     report["neighbours"] = summary.neighbours;
@@ -102,6 +112,11 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
   report["precision"] = to_string(summary.precision);
   report["fit_rows"] = summary.fit_rows;
   report["evaluations"] = summary.evaluations;
+  if (summary.hyperparameter_samples > 0) {
+    report["hyperparameter_samples"] = summary.hyperparameter_samples;
+    report["r_hat"] = summary.r_hat;
+    report["effective_samples"] = summary.effective_samples;
+  }
   report["converged"] = summary.converged;
   warnings.insert(warnings.end(), summary.warnings.begin(), summary.warnings.end());
   report["warnings"] = warnings;

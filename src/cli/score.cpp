@@ -12,6 +12,8 @@ Report score_report(const Score& score, Index rows) {
   report["rows"] = rows;
   report["rmse"] = score.rmse;
   report["nlpd"] = score.nlpd;
+  if (score.accuracy) report["accuracy"] = *score.accuracy;
+  if (score.calibration_error) report["calibration_error"] = *score.calibration_error;
   report["coverage95"] = score.coverage95;
   for (const Coverage& coverage : score.calibration) {
     Report& entry = report["calibration"].emplace_back();

@@ -39,6 +39,7 @@ std::string to_string(Solver solver) {
 
 std::string to_string(Method method) {
   if (method == Method::exact) return "exact";
+  if (method == Method::variational) return "variational";
   if (method == Method::vecchia) return "vecchia";
   return method == Method::laplace ? "laplace" : "sgpr";
 }

@@ -1,10 +1,11 @@
 #include "fit/fit.hpp"
-#include "inference/estimates.hpp"
 
 #include <fmt/core.h>
 
 #include "backend/select.hpp"
+#include "fit/sampling.hpp"
 #include "fit/stages.hpp"
+#include "inference/estimates.hpp"
 #include "posterior/posterior_state.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 #include "solvers/row_split.hpp"
@@ -12,9 +13,11 @@
 namespace krig::detail {
 namespace {
 
-GP prepared_for_fit(const GP& gp) {
-  return GP(with_scaled_terms(gp.kernel()), gp.likelihood(),
-            gp.mean().kind() == Mean::Kind::automatic ? Mean::constant() : gp.mean());
+// Without a method's own parameters. An automatic mean becomes `otherwise`.
+GP plain_model(const GP& gp, const Kernel& kernel, const Mean& otherwise) {
+  const Mean mean =
+      gp.mean().kind() == Mean::Kind::automatic ? with_exposure_of(gp.mean(), otherwise) : gp.mean();
+  return Access::with_method(GP(kernel, gp.likelihood(), mean), gp.requested_method());
 }
 
 // What one stage of a fit hands to the next. Each vector has the values of all the parameters.
@@ -36,13 +39,15 @@ class Fitter {
         y_(y),
         options_(options),
         fit_options_(fit_options),
-        guesser_(prepared_for_fit(gp), x, y, options.seed, fit_options),
+        guesser_(plain_model(gp, with_scaled_terms(gp.kernel()), Mean::constant()), x, y, options.seed,
+                 fit_options),
         plain_(guesser_.completed()),
         whole_(problem_of(plain_, x, y, options)),
         processes_(whole_->backend(), x.rows(), options.iterative.communicator) {}
 
   Posterior run() {
     check_room_for_posterior();
+    check_sampling();
     const ParameterSpace space(whole_->model, guesser_, fit_options_);
     if (!has_own_parameters()) space.check_names(whole_->model, fit_options_);
     if (!guesser_.scales().has_signal) return finish_without_signal(space);
@@ -128,7 +133,7 @@ class Fitter {
     const Vector given = values_of(whole_->model.named_parameters());
     if (!fit_options_.restarts) return {{given}, {}, /*are_raced=*/true};
     Starts starts;
-    for (const GP& model : starting_models(guesser_, x_.rows())) {
+    for (const GP& model : starting_models(guesser_, x_.rows(), gp_.likelihood())) {
       const Vector values = plain_values(model);
       if (std::ranges::find(starts.rivals, values) == starts.rivals.end()) starts.rivals.push_back(values);
     }
@@ -162,18 +167,23 @@ class Fitter {
                       x_(subset, Eigen::all), y_(subset, 0), options);
   }
 
-  // One stage. Where the noise cannot rise to make the matrix factorise, jitter does.
-  SearchResult search(const GP& gp, const ParameterSpace& space, Size rows, Stage stage, Starts& starts) {
+  // The model must outlive it.
+  SearchTask task_for(const GP& gp, const ParameterSpace& space, Size rows, Stage stage) {
     // More rows will move a warm-up's optimum anyway.
     constexpr double kWarmUpLooseness = 10;
-    SearchTask task{MethodChoice(asked_.table(), gp),
-                    [&] { return problem_on(gp, rows, stage); },
-                    space,
-                    fit_options_.objective,
-                    {.tolerance = fit_options_.tolerance * (stage == Stage::last ? 1 : kWarmUpLooseness),
-                     .is_relative = false,
-                     .max_evaluations = fit_options_.max_evaluations},
-                    jitter_};
+    return {MethodChoice(asked_.table(), gp),
+            [this, &gp, rows, stage] { return problem_on(gp, rows, stage); },
+            space,
+            fit_options_,
+            {.tolerance = fit_options_.tolerance * (stage == Stage::last ? 1 : kWarmUpLooseness),
+             .is_relative = false,
+             .max_evaluations = fit_options_.max_evaluations},
+            jitter_};
+  }
+
+  // One stage. Where the noise cannot rise to make the matrix factorise, jitter does.
+  SearchResult search(const GP& gp, const ParameterSpace& space, Size rows, Stage stage, Starts& starts) {
+    SearchTask task = task_for(gp, space, rows, stage);
     const Size fewer = std::exchange(previous_rows_, rows);
     if (curvature_pays(space.size(), fewer, rows, traits(Purpose::fit)))
       task.make_smaller_problem = [&, fewer] { return problem_on(gp, fewer, Stage::warm_up); };
@@ -237,13 +247,48 @@ class Fitter {
                       rows, x_.rows()));
     }
     const InferenceMethod& method = asked_.choose(*whole_, Purpose::fit);
-    const GP learned = gp_with(best.values);
+    const bool is_tuned =
+        gp.likelihood().is_multiclass() && !has_own_parameters() && fit_options_.hyperparameter_samples == 0;
+    const GP learned = gp_with(
+        is_tuned ? tuned_on_held_out(task_for(gp, space, rows, Stage::last), best.values) : best.values);
     if (std::string own = method.fit_warning(*whole_); !own.empty()) warnings.push_back(std::move(own));
     if (gp.likelihood().is_gaussian() && !gp.likelihood().noise().is_fixed() &&
         guesser_.layout().groups() == 1 && whole_->noise.minCoeff() > 0.9 * guesser_.scales().variance(0)) {
       warnings.emplace_back("the fit explains nearly all of the targets' variance as noise");
     }
+    if (!std::isfinite(best.score) || space.size() == 0) return finish(learned);
+    if (fit_options_.hyperparameter_samples > 0) {
+      const HyperparameterDraws draws =
+          sample_hyperparameters(task_for(gp, space, rows, Stage::last), best.values, options_, warnings);
+      return with_mixture(finish(learned), draws);
+    }
+    if (gp.inducing_count() == 0 && !gp.likelihood().is_multiclass()) warn_of_few_rows(rows, space.size());
     return finish(learned);
+  }
+
+  void warn_of_few_rows(Size rows, Size parameters) {
+    // With fewer, 95% intervals cover under about 88%.
+    constexpr Size kRowsForParameter = 5;
+    // The highest fidelity has only its own rows for its share of the parameters.
+    if (const InputLayout& layout = guesser_.layout(); has_fidelities(plain_.kernel())) {
+      rows = (x_.col(layout.index_column()).array() == static_cast<double>(layout.groups() - 1)).count();
+      parameters /= layout.groups();
+    }
+    if (rows >= kRowsForParameter * parameters) return;
+    provenance_.fit_warnings.push_back(
+        fmt::format("{} rows are few for {} hyperparameters, so intervals are likely too narrow; average "
+                    "over them with hyperparameter_samples (--hyperparameter-samples 32)",
+                    rows, parameters));
+  }
+
+  void check_sampling() const {
+    if (fit_options_.hyperparameter_samples == 0) return;
+    if (gp_.inducing_count() > 0 || traits(Purpose::fit).is_iterative || processes_.processes() > 1 ||
+        fit_options_.objective != Objective::marginal_likelihood) {
+      throw Unsupported(
+          "hyperparameters are sampled from the marginal likelihood itself, so not with inducing points, "
+          "conjugate gradients, several processes or the leave-one-out objective");
+    }
   }
 
   Posterior finish_without_signal(const ParameterSpace& space) {
@@ -283,8 +328,7 @@ class Fitter {
 
 Posterior conditioned(MethodChoice::Table table, const GP& gp, const MatrixRef& x, const MatrixRef& y,
                       const Options& options) {
-  const GP given(gp.kernel(), gp.likelihood(),
-                 gp.mean().kind() == Mean::Kind::automatic ? Mean::zero() : gp.mean());
+  const GP given = plain_model(gp, gp.kernel(), Mean::zero());
   const GP plain = is_complete(given) ? given : Guesser(given, x, y, options.seed).completed();
   return condition_on(table, MethodChoice(table, gp).first().with_own_parameters(gp, plain, x, options), x, y,
                       options);
@@ -295,6 +339,10 @@ Posterior fitted(MethodChoice::Table table, const GP& gp, const MatrixRef& x, co
   if (!(fit_options.tolerance >= 0) || fit_options.max_evaluations < 1) {
     throw InvalidArgument("a fit needs a tolerance of at least 0 and max_evaluations of at least 1");
   }
+  constexpr Index kMostSamples = 4096;
+  if (fit_options.hyperparameter_samples < 0 || fit_options.hyperparameter_samples > kMostSamples)
+    throw InvalidArgument(fmt::format("hyperparameter_samples must be from 0 to {}", kMostSamples));
+  if (fit_options.batch_size < 1) throw InvalidArgument("batch_size must be at least 1");
   return Fitter(table, gp, x, y, options, fit_options).run();
 }
 

@@ -64,11 +64,17 @@ Guesser::Guesser(GP gp, const MatrixRef& x, const MatrixRef& y, std::uint64_t se
   std::map<std::vector<int>, int> seen;
   for (const std::vector<int>& term : terms_) {
     const bool repeats = std::ranges::any_of(term, [&](int number) { return has_period(*leaves_[number]); });
+    // The difference between two fidelities is taken to be far smoother than either.
+    constexpr double kDifferenceLength = 10;
+    double own = repeats ? 1 : 0;
+    for (const int number : term) {
+      if (is_fidelity_difference(*leaves_[number])) own = kDifferenceLength;
+    }
     for (const int number : term) {
       const KernelNode& leaf = *leaves_[number];
       if (staggers_[number] > 0 || leaf.values.empty() || leaf.spec->parameters[0].role != Role::lengthscale)
         continue;
-      staggers_[number] = repeats ? 1 : std::pow(0.15, std::min(seen[layout_.dims_of(leaf)]++, 4));
+      staggers_[number] = own > 0 ? own : std::pow(0.15, std::min(seen[layout_.dims_of(leaf)]++, 4));
     }
   }
   find_periods(seed, {});
@@ -231,13 +237,16 @@ Likelihood Guesser::guess_likelihood(const GuessStyle& style) const {
   const double share = 0.1 * (given.noise().is_fixed() ? 1 : style.lengthscale_factor);
   const Value noise =
       family.is_discrete() ? Value() : guessed(given.noise(), share * scales_.variance, style);
-  return family.first_guess(given, {noise, style.replaces_given, x_, layout_.index_column()});
+  return family.first_guess(
+      given, {noise, style.replaces_given, x_, layout_.index_column(), scales_.largest_target});
 }
 
 Mean Guesser::guess_mean(const GuessStyle& style) const {
   if (gp_.mean().kind() != Mean::Kind::constant) return gp_.mean();
-  return Mean::constant(guessed(
-      gp_.mean().value(), scales_.centre.head(layout_.has_derivatives() ? 1 : layout_.groups()), style));
+  return with_exposure_of(
+      gp_.mean(),
+      Mean::constant(guessed(gp_.mean().value(),
+                             scales_.centre.head(layout_.has_derivatives() ? 1 : layout_.groups()), style)));
 }
 
 GP Guesser::completed(const GuessStyle& style) const {
@@ -249,8 +258,10 @@ GP Guesser::completed(const GuessStyle& style) const {
     }
   }
   guess_variances(values, style);
-  return GP(with_values(gp_.kernel(), [&](std::size_t number, const KernelNode&) { return values[number]; }),
-            guess_likelihood(style), guess_mean(style));
+  return Access::with_method(
+      GP(with_values(gp_.kernel(), [&](std::size_t number, const KernelNode&) { return values[number]; }),
+         guess_likelihood(style), guess_mean(style)),
+      gp_.requested_method());
 }
 
 }  // namespace krig::detail

@@ -94,6 +94,11 @@ Vector ParameterSpace::upper() const {
   return Vector::NullaryExpr(size(), [&](Index i) { return axes_[i].box.upper / axes_[i].unit; });
 }
 
+Vector ParameterSpace::mask_of(Axis::Measures kind) const {
+  return Vector::NullaryExpr(
+      size(), [&](Index i) { return axes_[i].measures == kind && !axes_[i].user_prior ? 1.0 : 0.0; });
+}
+
 Vector ParameterSpace::point_of(const Vector& values) const {
   return Vector::NullaryExpr(size(), [&](Index i) {
     const Coordinate& axis = axes_[i];
@@ -131,6 +136,16 @@ double ParameterSpace::chain(const Vector& point, const Vector& by_values, Vecto
     by_point(i) = axis.unit * by_position;
   }
   return log_prior;
+}
+
+double ParameterSpace::log_jacobian(const Vector& point, Vector& by_point) const {
+  double sum = 0;
+  for (Index i = 0; i < size(); ++i) {
+    if (!axes_[i].user_prior || !axes_[i].is_log) continue;
+    sum += axes_[i].unit * point(i);
+    by_point(i) += axes_[i].unit;
+  }
+  return sum;
 }
 
 std::vector<std::string> ParameterSpace::warnings_at(const Vector& point) const {

@@ -22,11 +22,18 @@ class ParameterSpace {
   Vector lower() const;
   Vector upper() const;
 
+  // 1 for each such axis on which the user has set no prior, and otherwise 0. They are logarithms.
+  Vector mask_of(Axis::Measures kind) const;
+
   // Inside the box. `values` may stop short of the method's own parameters.
   Vector point_of(const Vector& values) const;
   void write_values(const Vector& point, Vector& values) const;
   // Turns the gradient by all values into that by the point, adds the priors', and returns their log density.
   double chain(const Vector& point, const Vector& by_values, Vector& by_point) const;
+
+  // A user's prior is a density of the value. This is what turns it into one of the point; its gradient is
+  // added.
+  double log_jacobian(const Vector& point, Vector& by_point) const;
 
   // What the user should know of where a fit ended.
   std::vector<std::string> warnings_at(const Vector& point) const;

@@ -1,84 +1,10 @@
 #include "fit/search.hpp"
 
-#include <fmt/core.h>
-
-#include "core/checks.hpp"
+#include "fit/scorer.hpp"
 #include "optimise/curvature.hpp"
 
 namespace krig::detail {
 namespace {
-
-constexpr double kNoScore = -std::numeric_limits<double>::infinity();
-
-// The objective plus the log priors, on a problem of its own.
-class Scorer {
- public:
-  explicit Scorer(const SearchTask& task) : Scorer(task, task.make_problem()) {}
-  Scorer(const SearchTask& task, std::shared_ptr<Problem> problem)
-      : task_(task),
-        problem_(std::move(problem)),
-        evidence_(task.methods.objective(*problem_, task.objective)),
-        by_values_(problem_->model.parameter_count()) {}
-
-  double score(const Vector& point, Vector& gradient) {
-    ++evaluations;
-    move_to(point);
-    if (!evidence_->evaluate(task_.jitter, result_)) {
-      met_singular_matrix = true;
-      return kNoScore;
-    }
-    gather_gradient(*problem_, result_, span_of(by_values_));
-    const double total = result_.value + task_.space.chain(point, by_values_, gradient);
-    return std::isfinite(total) && gradient.allFinite() ? total : kNoScore;
-  }
-
-  void move_to(const Vector& point) {
-    task_.space.write_values(point, values_);
-    problem_->set_parameters(span_of(values_));
-  }
-  // The present values with the mean's best constants; empty if the objective cannot tell them.
-  Vector with_best_constants() {
-    const Vector shift = evidence_->shift_of_constants(task_.jitter);
-    if (shift.size() == 0) return {};
-    Vector values = values_;
-    values.segment(problem_->model.kernel.size() + problem_->model.observations.size(), shift.size()) +=
-        shift;
-    return values;
-  }
-
-  // What the optimiser minimises: the loss for each row since the start, which no change of units moves.
-  double loss(double score, double first_score, Vector& gradient) const {
-    gradient /= -rows();
-    return (first_score - score) / rows();
-  }
-  Outcome outcome(const Minimum& minimum, double first_score) const {
-    Outcome result{{}, first_score - rows() * minimum.value, minimum.evaluations, minimum.converged};
-    if (!std::isfinite(result.score)) result.score = kNoScore;
-    task_.space.write_values(minimum.point, result.values);
-    return result;
-  }
-  // Fits take some tens of evaluations, and how many is not known until the end.
-  void report_progress(std::string_view what, int step, double score) const {
-    if (!is_watched(problem_->options.progress)) return;
-    report(problem_->options.progress,
-           {fmt::format("{} on {} rows", what, problem_->rows()), step, 1 - std::exp(-step / 15.0), score});
-  }
-
-  double rows() const { return static_cast<double>(problem_->rows()); }
-  Backend& backend() const { return problem_->backend(); }
-  EvidenceFunction& evidence() { return *evidence_; }
-
-  int evaluations = 0;
-  bool met_singular_matrix = false;
-
- private:
-  const SearchTask& task_;
-  std::shared_ptr<Problem> problem_;
-  EvidencePtr evidence_;
-  Evidence result_;
-  Vector values_;
-  Vector by_values_;
-};
 
 struct Runner {
   Runner(const SearchTask& task, const Vector& start)
@@ -232,6 +158,32 @@ SearchResult polish(const SearchTask& task, const std::vector<Vector>& rivals,
   rank(result.outcomes);
   result.evaluations = scorer.evaluations;
   result.met_singular_matrix = scorer.met_singular_matrix;
+  return result;
+}
+
+Vector tuned_on_held_out(const SearchTask& task, const Vector& values) {
+  constexpr int kMostSteps = 4;
+  constexpr double kLeastGain = 0.5;  // In log probability
+  Scorer scorer(task);
+  const auto score_at = [&](const Vector& point) {
+    return scored(scorer, point).score == kNoScore ? kNoScore : scorer.evidence().held_out_score();
+  };
+  Vector point = task.space.point_of(values);
+  double best = score_at(point);
+  const Vector lengthscales = task.space.mask_of(Axis::Measures::lengthscale);
+  const double average = lengthscales.dot(point) / std::max(lengthscales.sum(), 1.0);
+  const Vector evening = lengthscales.array() * (average - point.array()) / kMostSteps;
+  Vector result = values;
+  for (const Vector& move :
+       std::array<Vector, 3>{task.space.mask_of(Axis::Measures::variance), -0.4 * lengthscales, evening}) {
+    for (int step = 0; step < kMostSteps && !move.isZero(); ++step) {
+      const Vector next = (point + move).cwiseMax(task.space.lower()).cwiseMin(task.space.upper());
+      const double score = score_at(next);
+      if (!(score > best + kLeastGain)) break;
+      best = score;
+      task.space.write_values(point = next, result);
+    }
+  }
   return result;
 }
 

@@ -12,7 +12,7 @@ struct SearchTask {
   MethodChoice methods;
   std::function<std::shared_ptr<Problem>()> make_problem;
   const ParameterSpace& space;
-  Objective objective;
+  const FitOptions& fit_options;
   MinimiserSettings settings;
   double jitter = 0;
   // The problem on the fewer rows whose optimum polish() starts from, if its curvature is worth measuring.
@@ -38,5 +38,9 @@ SearchResult race(const SearchTask& task, const std::vector<Vector>& starts);
 // Optimises from the best of `rivals`, and from each of `others`, one at a time.
 SearchResult polish(const SearchTask& task, const std::vector<Vector>& rivals,
                     const std::vector<Vector>& others);
+
+// `values` with larger variances, shorter lengthscales and more even ones, each for as long as that raises
+// the objective's held-out score.
+Vector tuned_on_held_out(const SearchTask& task, const Vector& values);
 
 }  // namespace krig::detail

@@ -38,9 +38,12 @@ std::vector<Size> warm_up_rows(Size last, Size columns, const MethodTraits& trai
   return rows;
 }
 
-std::vector<GP> starting_models(const Guesser& guesser, Size rows) {
+std::vector<GP> starting_models(const Guesser& guesser, Size rows, const Likelihood& likelihood) {
   // Lengthscales as shares of the data's spread: the likelihood often has an optimum near each.
   std::vector factors{1.0, 0.2, 0.04};
+  // In many columns labels cannot show such detail, and a step with several classes is dear.
+  constexpr Size kManyColumns = 16;
+  if (likelihood.is_multiclass() && continuous_columns(guesser.layout()) > kManyColumns) factors.resize(1);
   // Many rows in few columns can show finer detail: down to a few times their spacing.
   if (const Size columns = continuous_columns(guesser.layout()); columns > 0 && columns <= kFewColumns) {
     const double finest = 10 * std::pow(static_cast<double>(rows), -1 / static_cast<double>(columns));

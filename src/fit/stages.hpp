@@ -15,7 +15,7 @@ inline constexpr Size kDenseWarmUp = 2000;
 std::vector<Size> warm_up_rows(Size last, Size columns, const MethodTraits& traits);
 
 // The guesses to race. Some may be equal.
-std::vector<GP> starting_models(const Guesser& guesser, Size rows);
+std::vector<GP> starting_models(const Guesser& guesser, Size rows, const Likelihood& likelihood);
 
 // The distinct optima of a stage on `rows` rows that more rows could still put first.
 std::vector<Vector> finalists(const SearchResult& result, Size rows);

@@ -80,6 +80,7 @@ std::shared_ptr<Problem> MethodChoice::make_problem(const GP& gp, Matrix x, Vect
   BoundModel model{KernelBlock(std::make_shared<DeviceKernel>(*choice.backend, real, std::move(lowered))),
                    ObservationModel(gp.likelihood(), layout), MeanModel(gp.mean(), layout, x, y), range};
   model.jitter_factors = jitter_factors_of(gp.kernel(), x);
+  model.requested_method = gp.requested_method();
   model.own = first_->own_parameters(gp, model);
   if (const Size dropped = model.mean.dropped_monomials(); dropped > 0) {
     summary.warnings.push_back(fmt::format(

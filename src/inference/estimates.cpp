@@ -29,15 +29,20 @@ double solve_seconds(const GP& gp, const Problem& problem, const InferenceMethod
   if (is_always_quick(traits)) return 0;
   const CostModel cost = cost_of(problem);
   const Workload work = method.workload(gp, {rows, problem.real(), is_fit, 0, traits.solver}, false);
+  // Adam takes about ten times the steps, on few rows each.
+  if (is_fit && traits.takes_minibatches)
+    return 10 * cost.fit_seconds(method.workload(
+                    gp, {std::min(rows, FitOptions().batch_size), problem.real(), true}, false));
   // A step of a fit costs three factorisations.
   if (is_fit) return cost.fit_seconds(work) * (2 + traits.factorisations) / 3;
   return cost.solve_seconds(work) * traits.factorisations;
 }
 
 std::string quicker_method(const GP& gp, const Problem& problem, bool is_fit) {
-  if (!gp.likelihood().is_gaussian()) return "a subset of the rows would be quicker";
   if (gp.vecchia()) return "fewer neighbours would be quicker";
   if (gp.inducing_count() > 0) return "fewer inducing points would be quicker";
+  if (!gp.likelihood().is_gaussian())
+    return "inducing points (VariationalGP, --inducing 500) would be quicker";
   if (problem.x.cols() == 1) {
     return "the state-space solver (--solver state-space) is exact and far quicker, for sums and products of "
            "matern, periodic, cosine and linear kernels";
@@ -60,6 +65,9 @@ void announce(const Problem& problem, double seconds, const std::string& work, c
 void announce_conditioning(const GP& gp, const Problem& problem, const InferenceMethod& method) {
   const double seconds = solve_seconds(gp, problem, method, problem.rows(), false);
   if (seconds <= kPatience) return;
+  // Work that has no room is refused, not announced.
+  if (method.traits().stores_dense_factor)
+    DeviceMatrix(problem.backend(), problem.real(), problem.rows(), problem.rows());
   announce(problem, seconds, fmt::format("conditioning on {} rows", problem.rows()),
            quicker_method(gp, problem, false));
 }

@@ -123,6 +123,8 @@ class LatentPosterior {
   virtual std::optional<Matrix> simulate(const MatrixRef& /*x*/, Index /*count*/, Random& /*random*/) const {
     return std::nullopt;
   }
+  // m × classes: the means of several latent functions, which share marginals()' variance.
+  virtual Matrix class_means(const MatrixRef& /*x*/) const { return {}; }
   // α, where the mean without known_mean() is K(x, the inducing points or else the rows) α.
   virtual Vector mean_weights() const { return {}; }
   // That of K + noise + jitter, in the order of the rows. It lives as long as this does.

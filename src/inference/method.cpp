@@ -33,9 +33,10 @@ const InferenceMethod& MethodChoice::choose(const Problem& problem, Purpose purp
                                 to_string(first.solver), to_string(asked)));
 }
 
-EvidencePtr MethodChoice::objective(const Problem& problem, Objective objective) const {
+EvidencePtr MethodChoice::objective(const Problem& problem, const FitOptions& options) const {
   const InferenceMethod& chosen = choose(problem, Purpose::fit);
-  if (objective == Objective::marginal_likelihood) return chosen.marginal_likelihood(problem);
+  if (options.objective == Objective::marginal_likelihood)
+    return chosen.steps_of_fit(problem, options.batch_size);
   // Another solver may stand in, unless the user asked for one that stores no matrix.
   const bool must_not_store = problem.options.solver != Solver::automatic && chosen.traits().is_iterative;
   for (const InferenceMethod* method : table_) {

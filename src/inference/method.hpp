@@ -4,8 +4,8 @@
 
 #include <span>
 #include <string_view>
-#include "backend/tuning.hpp"
 
+#include "backend/tuning.hpp"
 #include "inference/latent_posterior.hpp"
 #include "inference/objective.hpp"
 
@@ -29,6 +29,7 @@ struct MethodTraits {
   bool approximates_leave_one_out = false;  // Though it is not exact
   bool saves_weights = false;               // Conditioning is slow, and its posteriors have mean_weights()
   int factorisations = 1;                   // About how many it takes to condition, for estimates of time
+  bool takes_minibatches = false;           // In a fit
 };
 
 // What a method is chosen for. To `restore` is to condition with a saved solve at hand.
@@ -73,6 +74,10 @@ class InferenceMethod {
   // empty, or LatentPosterior::saved_solve() from a file, which it must check before use.
   virtual LatentPtr condition(const Problem& problem, const Vector& saved, Summary& summary) const = 0;
   virtual EvidencePtr marginal_likelihood(const Problem& problem) const = 0;
+  // What a fit takes its steps on, which may be an estimate from so many rows at a time.
+  virtual EvidencePtr steps_of_fit(const Problem& problem, Size /*batch_size*/) const {
+    return marginal_likelihood(problem);
+  }
   // Null if it has none.
   virtual EvidencePtr leave_one_out_objective(const Problem& /*problem*/) const { return nullptr; }
 };
@@ -89,7 +94,7 @@ class MethodChoice {
   const InferenceMethod& first() const { return *first_; }
   // These throw Unsupported if the problem's mean, or the solver that it asks for, cannot be served.
   const InferenceMethod& choose(const Problem& problem, Purpose purpose, std::string* reason = nullptr) const;
-  EvidencePtr objective(const Problem& problem, Objective objective) const;
+  EvidencePtr objective(const Problem& problem, const FitOptions& options) const;
 
   // `gp`, with every parameter given, on checked data, and on the device and in the precision that suit it.
   // The summary gets those, and their warnings.
@@ -98,7 +103,8 @@ class MethodChoice {
 
  private:
   bool serves(const InferenceMethod& method) const {
-    return method.traits().method == first_->traits().method;
+    return method.traits().method == first_->traits().method &&
+           method.traits().has_own_parameters == first_->traits().has_own_parameters;
   }
 
   Table table_;

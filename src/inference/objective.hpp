@@ -15,6 +15,12 @@ class EvidenceFunction {
 
   // Returns false if the matrix will not factorise with this much added to each row's noise.
   virtual bool evaluate(double jitter, Evidence& out) = 0;
+  virtual RowsRead rows_read() const { return RowsRead::all; }
+
+  // After evaluate(): the log probability of each row's label given the others, in total; or NaN. An
+  // objective has it if it favours lengthscales that are too long.
+  virtual double held_out_score() const { return std::numeric_limits<double>::quiet_NaN(); }
+
   // These two are called at the parameters where a search has ended.
   // An objective may hold something fixed during a search, such as neighbours. Returns true if it has had to
   // choose that again, so that the search must go on.

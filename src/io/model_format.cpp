@@ -77,6 +77,9 @@ Json write_likelihood(const Likelihood& likelihood, ArrayWriter& arrays) {
   Json object = {{"kind", name_of(likelihood.kind())}};
   if (!likelihood.needs_row_noise()) write_value(object, "noise", likelihood.noise());
   write_value(object, "degrees_of_freedom", likelihood.degrees_of_freedom());
+  write_value(object, "dispersion", likelihood.dispersion());
+  if (likelihood.is_multiclass()) object["classes"] = likelihood.classes();
+  if (likelihood.epsilon() > 0) object["epsilon"] = likelihood.epsilon();
   if (likelihood.is_per_row()) object["row_noise"] = arrays.add(likelihood.row_noise());
   if (const NoiseShape& shape = likelihood.noise_shape(); shape.weights.size() > 0) {
     object["shape_lower"] = arrays.add(shape.lower);
@@ -90,10 +93,14 @@ Likelihood read_likelihood(const Json& object, const ModelContainer& container) 
   if (object.contains("row_noise"))
     return GaussianLikelihood::per_row(read_vector(object, "row_noise", container),
                                        read_value(object, "noise"));
-  return likelihood_named(
-      object.at("kind"), read_value(object, "noise"), read_value(object, "degrees_of_freedom"),
-      {read_vector(object, "shape_lower", container), read_vector(object, "shape_upper", container),
-       read_matrix(object, "shape_weights", container)});
+  return family_named(object.at("kind").get<std::string>())
+      .make({read_value(object, "noise"),
+             read_value(object, "degrees_of_freedom"),
+             {read_vector(object, "shape_lower", container), read_vector(object, "shape_upper", container),
+              read_matrix(object, "shape_weights", container)},
+             read_value(object, "dispersion"),
+             object.contains("classes") ? static_cast<Index>(read_count(object, "classes")) : 0,
+             object.value("epsilon", RobustMaxLikelihood().epsilon())});
 }
 
 Json write_columns(const Columns& columns) {
@@ -161,12 +168,56 @@ GP read_gp(const Json& header, const ModelContainer& container) {
   const Kernel kernel = Kernel::parse(header.at("kernel").get<std::string>());
   const Likelihood likelihood = read_likelihood(header.at("likelihood"), container);
   const Json& saved_mean = header.at("mean");
-  const Mean mean =
+  Mean mean =
       mean_named(saved_mean.at("kind"), read_value(saved_mean, "constant"), saved_mean.value("name", ""));
+  if (saved_mean.contains("exposure"))
+    mean = mean.with_exposure(
+        static_cast<int>(std::min<std::size_t>(read_count(saved_mean, "exposure"), kMaxColumns)));
   if (header.contains("vecchia"))
     return VecchiaGP(kernel, likelihood, read_vecchia(header["vecchia"], container), mean);
-  if (!header.contains("inducing_points")) return GP(kernel, likelihood, mean);
-  return SparseGP(kernel, likelihood, read_matrix(header, "inducing_points", container), mean);
+  const bool is_variational = header.value("variational", false);
+  if (header.contains("inducing_points")) {
+    const Matrix points = read_matrix(header, "inducing_points", container);
+    return is_variational ? GP(VariationalGP(kernel, likelihood, points, mean))
+                          : SparseGP(kernel, likelihood, points, mean);
+  }
+  if (is_variational) return VariationalGP(kernel, likelihood, mean);
+  return likelihood.is_gaussian() ? GP(kernel, likelihood, mean) : LaplaceGP(kernel, likelihood, mean);
+}
+
+Transform read_transform(const Json& header) {
+  if (!header.contains("transform")) return Transform::none();
+  const Json& object = header["transform"];
+  const Transform named = Transform::parse(object.at("kind").get<std::string>());
+  return named.kind() == Transform::Kind::box_cox
+             ? Transform::box_cox(read_value(object, "power"), object.at("scale"))
+             : named;
+}
+
+// Adds the keys of version 3, and returns whether there were any.
+bool write_version_3(const SavedModel& saved, Json& header, ArrayWriter& arrays, Vector& order) {
+  const GP& model = saved.model;
+  const std::size_t before = header.size();
+  if (const std::optional<VecchiaOptions>& vecchia = model.vecchia()) {
+    header["vecchia"] = {{"neighbours", vecchia->neighbours},
+                         {"prediction_neighbours", vecchia->prediction_neighbours}};
+    order.resize(std::ssize(vecchia->order));
+    std::ranges::copy(vecchia->order, order.begin());
+    if (order.size() > 0) header["vecchia"]["order"] = arrays.add(order);
+  }
+  if (saved.summary.method == Method::variational) header["variational"] = true;
+  if (const Transform& transform = model.transform(); transform.kind() != Transform::Kind::none) {
+    header["transform"] = {{"kind", transform.name()}, {"scale", transform.scale()}};
+    write_value(header["transform"], "power", transform.power());
+  }
+  if (const HyperparameterDraws& draws = saved.draws; draws.values.size() > 0) {
+    header["draws"] = {{"r_hat", draws.r_hat}, {"effective_samples", draws.effective_samples}};
+    header["draws"]["values"] = arrays.add(draws.values);
+    header["draws"]["weights"] = arrays.add(draws.weights);
+  }
+  const std::optional<int> exposure = model.mean().exposure();
+  if (exposure) header["mean"]["exposure"] = *exposure;
+  return exposure || header.size() > before;
 }
 
 IterativeOptions read_iterative(const Json& header) {
@@ -198,8 +249,9 @@ Json write_iterative(const IterativeOptions& options) {
 }
 
 SavedModel read_saved(const Json& header, const ModelContainer& container) {
-  SavedModel saved{read_gp(header, container), read_matrix(header, "x", container),
-                   read_vector(header, "y", container), read_columns(header.at("columns"))};
+  SavedModel saved{read_gp(header, container).with_transform(read_transform(header)),
+                   read_matrix(header, "x", container), read_vector(header, "y", container),
+                   read_columns(header.at("columns"))};
   const auto named = static_cast<Index>(saved.columns.inputs.size());
   if (saved.x.rows() != saved.y.rows() || (named > 0 && named != saved.x.cols())) {
     throw InvalidArgument("x does not go with y or with the names of the inputs");
@@ -217,6 +269,14 @@ SavedModel read_saved(const Json& header, const ModelContainer& container) {
   saved.summary.evaluations = static_cast<std::int64_t>(read_count(fit, "evaluations"));
   saved.fit_converged = fit.at("converged");
   saved.fit_warnings = read_warnings(fit);
+  if (header.contains("draws")) {
+    const Json& draws = header["draws"];
+    saved.draws = {read_matrix(draws, "values", container), read_vector(draws, "weights", container),
+                   draws.at("r_hat"), draws.at("effective_samples")};
+  }
+  if (const Index classes = saved.model.likelihood().classes();
+      classes > 0 && !saved.columns.classes.empty() && std::ssize(saved.columns.classes) != classes)
+    throw InvalidArgument("the likelihood does not go with the names of the classes");
   if (header.contains("weights")) saved.weights = read_weights(header["weights"], container);
   return saved;
 }
@@ -240,13 +300,7 @@ std::string encode_model(const SavedModel& saved) {
   if (saved.mean_check.size() > 0) header["mean"]["check"] = arrays.add(saved.mean_check);
   if (model.inducing_count() > 0) header["inducing_points"] = arrays.add(model.inducing_points());
   Vector order;
-  if (const std::optional<VecchiaOptions>& vecchia = model.vecchia()) {
-    header["vecchia"] = {{"neighbours", vecchia->neighbours},
-                         {"prediction_neighbours", vecchia->prediction_neighbours}};
-    order.resize(std::ssize(vecchia->order));
-    std::ranges::copy(vecchia->order, order.begin());
-    if (order.size() > 0) header["vecchia"]["order"] = arrays.add(order);
-  }
+  const bool needs_version_3 = write_version_3(saved, header, arrays, order);
   if (saved.weights.alpha.size() > 0 && std::isfinite(saved.weights.log_evidence))
     header["weights"] = write_weights(saved.weights, arrays);
   if (saved.solve.size() > 0) header["solve"] = arrays.add(saved.solve);
@@ -264,7 +318,7 @@ std::string encode_model(const SavedModel& saved) {
   const bool needs_version_2 = !saved.jitter_factors.empty() || saved.columns.noise_is_deviation ||
                                !saved.columns.missing.empty() || !saved.columns.classes.empty() ||
                                saved.summary.requested_solver == Solver::state_space;
-  return pack_container(model.vecchia()   ? 3
+  return pack_container(needs_version_3   ? 3
                         : needs_version_2 ? 2
                                           : 1,
                         header.dump(-1, ' ', false, Json::error_handler_t::replace), arrays.arrays());

@@ -22,12 +22,7 @@ inline std::string name_of(Mean::Kind kind) {
   return std::string(mean_names.at(static_cast<std::size_t>(kind)));
 }
 
-// These throw Unsupported for a name that is not listed, and InvalidArgument for a value out of range.
-inline Likelihood likelihood_named(const std::string& name, Value noise, Value degrees_of_freedom = {},
-                                   NoiseShape shape = {}) {
-  return family_named(name).make({std::move(noise), std::move(degrees_of_freedom), std::move(shape)});
-}
-
+// It throws Unsupported for a name that is not listed, and InvalidArgument for a value out of range.
 inline Mean mean_named(const std::string& name, Value value = {}, const std::string& function = {}) {
   if (name == "zero") return Mean::zero();
   if (name == "constant") return Mean::constant(std::move(value));

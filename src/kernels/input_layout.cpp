@@ -7,6 +7,32 @@
 #include "krig/errors.hpp"
 
 namespace krig::detail {
+namespace {
+
+// A factor that reads nothing else is left out, and a term that does becomes a constant.
+NodePtr node_without_column(const NodePtr& node, const InputLayout& layout, int column) {
+  if (node->spec == nullptr) {
+    std::vector<NodePtr> children;
+    for (const NodePtr& child : node->children) {
+      NodePtr own = node_without_column(child, layout, column);
+      if (own || node->family == Family::sum) children.push_back(own ? own : root_of(constant()));
+    }
+    return children.empty()       ? nullptr
+           : children.size() == 1 ? children.front()
+                                  : make_branch(node->family, children);
+  }
+  KernelNode leaf = *node;
+  leaf.dims = layout.dims_of(leaf);
+  if (std::erase(leaf.dims, column) == 0) return node;
+  return leaf.dims.empty() ? nullptr : make_leaf(std::move(leaf));
+}
+
+}  // namespace
+
+Kernel without_column(const Kernel& kernel, Size columns, int column) {
+  const NodePtr root = node_without_column(root_of(kernel), InputLayout(kernel, columns), column);
+  return root && root->family != Family::scale ? kernel_of(root) : constant();
+}
 
 InputLayout::InputLayout(const Kernel& kernel, Size columns) {
   if (columns < 1 || columns > kMaxColumns) {

@@ -40,4 +40,7 @@ class InputLayout {
   bool has_derivatives_ = false;
 };
 
+// The kernel for x of that many columns, with no factor reading one of them.
+Kernel without_column(const Kernel& kernel, Size columns, int column);
+
 }  // namespace krig::detail

@@ -284,8 +284,7 @@ class Lowering {
       if (out_.layout_.has_derivatives() && (++shaped > 1 || !leaf.node->derivative)) {
         throw InvalidArgument(
             "with derivative observations, each term must be a constant or one scaled rbf or matern that "
-            "names "
-            "the derivative column");
+            "names the derivative column");
       }
       products.resize(leaf.products.size(), products.front());
       for (std::size_t i = 0; i < products.size(); ++i) {

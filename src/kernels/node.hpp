@@ -2,6 +2,7 @@
 
 // The kernel tree. One table describes the leaves, so parsing, printing and naming need no case for each.
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -104,6 +105,15 @@ inline Kernel kernel_of(NodePtr root) { return Access::wrap<Kernel>(std::move(ro
 
 // From left to right.
 std::vector<const KernelNode*> leaves_of(const Kernel& kernel);
+// Whether a leaf confines its term to the higher levels of multi_fidelity().
+inline bool is_fidelity_difference(const KernelNode& leaf) {
+  return leaf.family == Family::coregional && leaf.settings[1] == 1 && leaf.values[0].is_fixed() &&
+         leaf.values[1].is_fixed() && leaf.values[0].numbers().front() == 0;
+}
+inline bool has_fidelities(const Kernel& kernel) {
+  return std::ranges::any_of(leaves_of(kernel),
+                             [](const KernelNode* leaf) { return is_fidelity_difference(*leaf); });
+}
 // The kernel with each leaf's values replaced by change(number of the leaf, leaf).
 Kernel with_values(const Kernel& kernel,
                    const std::function<std::vector<Value>(std::size_t, const KernelNode&)>& change);

@@ -7,8 +7,10 @@ namespace krig::detail {
 // krig's methods of inference.
 MethodChoice::Table built_in_methods();
 
-// Each is defined in the folder of its name.
+// Each is defined in the folder of its name, and SVGP in variational/.
 const InferenceMethod& laplace_method();
+const InferenceMethod& svgp_method();
+const InferenceMethod& variational_method();
 const InferenceMethod& sgpr_method();
 const InferenceMethod& vecchia_method();
 const InferenceMethod& state_space_method();

@@ -12,7 +12,10 @@ Vector latent_targets(const GP& gp, const InputLayout& layout, const MatrixRef& 
   const std::optional<Vector> suggested = family_of(gp.likelihood()).latent_targets(y);
   if (!suggested) return y;
   const Vector& latent = *suggested;
-  const MeanModel mean(gp.mean(), layout, x, latent);
+  // A constant stays in, so that its first guess is the targets' centre.
+  const MeanModel mean(
+      gp.mean().kind() == Mean::Kind::constant ? with_exposure_of(gp.mean(), Mean::zero()) : gp.mean(),
+      layout, x, latent);
   if (!mean.varies_with_x()) return latent;
   Vector known(x.rows());
   mean.evaluate(x, known);
@@ -64,6 +67,7 @@ DataScales::DataScales(const GP& gp, const InputLayout& layout, const MatrixRef&
       centre(Vector::Zero(layout.groups())),
       variance(centre),
       signal(centre),
+      largest_target(y.maxCoeff()),
       standardised(latent_targets(gp, layout, x, y)) {
   for (Index column = 0; column < x.cols(); ++column) {
     const double own = spread_of(x.col(column));

@@ -24,6 +24,7 @@ struct DataScales {
   double typical_signal = 1;
   // False if the targets equal the mean, so that there is nothing to learn.
   bool has_signal = false;
+  double largest_target;
 
   // For each row, the latent value that its target suggests, in units of its group's deviation.
   Vector standardised;

@@ -13,7 +13,8 @@ std::vector<Axis> KernelBlock::axes(const AxisScales& units) const {
   const double slack = root_of(typical)->terms > 1 ? 1.5 : 1;
   const double offset_share = scales.variance.minCoeff() / scales.signal.maxCoeff();
   const Parameters starts = named();
-  const double variance_deviation = units.model.observations.family().variance_prior_deviation();
+  const double variance_deviation = units.model.observations.family().variance_prior_deviation(
+      units.model.requested_method == Method::variational);
   std::vector<Axis> axes;
   for (const KernelNode* leaf : leaves_of(typical)) {
     for (std::size_t which = 0; which < leaf->values.size(); ++which) {
@@ -26,6 +27,7 @@ std::vector<Axis> KernelBlock::axes(const AxisScales& units) const {
             axis.box = log_box(1e-10 * offset_share, 1e6);
             axis.prior_deviation = variance_deviation * slack;
             axis.at_lower = "the data do not need it";
+            axis.measures = Axis::Measures::variance;
             break;
           case Role::lengthscale:
             axis.prior_plateau = std::max(0.0, std::log(numbers[k] / close[axes.size()].value));
@@ -33,6 +35,7 @@ std::vector<Axis> KernelBlock::axes(const AxisScales& units) const {
             axis.prior_centre = std::log(0.7);
             axis.prior_deviation = 2 * slack;
             axis.at_upper = "that input has no effect";
+            axis.measures = Axis::Measures::lengthscale;
             break;
           case Role::period: {
             // A step of 1 moves the phase at the far end by about 2 radians.

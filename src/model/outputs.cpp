@@ -33,4 +33,22 @@ Matrix at_output(const MatrixRef& x, int output) {
   });
 }
 
+// A level's difference reaches the levels from its own up, each through a loading.
+Kernel multi_fidelity(int levels, const Kernel& kernel) {
+  constexpr int kMostLevels = 16;
+  if (levels < 2 || levels > kMostLevels)
+    throw InvalidArgument("multi_fidelity: levels must be from 2 to " + std::to_string(kMostLevels));
+  const Value none = fixed(std::vector<double>(levels));
+  const Kernel loadings = coregional({.outputs = levels, .rank = 1, .kappa = none});
+  Kernel sum = kernel * loadings;
+  for (int level = 1; level < levels; ++level) {
+    std::vector<double> reached(levels);
+    std::fill(reached.begin() + level, reached.end(), 1);
+    const Kernel own =
+        kernel * coregional({.outputs = levels, .rank = 1, .w = fixed(reached), .kappa = none});
+    sum = sum + (level + 1 < levels ? own * loadings : Value() * own);
+  }
+  return sum;
+}
+
 }  // namespace krig

@@ -22,6 +22,7 @@ struct Evidence {
   Vector by_mean;        // By each row's prior mean, likewise
   Vector by_likelihood;  // By the likelihood's parameters, other than through by_noise
   Matrix by_method;      // By the method's own parameters
+  Matrix rows;           // The points of by_noise and by_mean, if they are not all the problem's
 };
 
 // How the optimiser sees one hyperparameter. With position = unit × the optimiser's coordinate,
@@ -36,6 +37,7 @@ struct Axis {
   double prior_plateau = 0;    // How far below its centre the prior stays flat
   double prior_deviation = 0;  // 0 for no prior
   bool always_has_prior = false;
+  enum class Measures { other, lengthscale, variance } measures = Measures::other;
   // What to say of a fit that ends on the default box.
   std::string_view at_lower = "the kernel may not suit the data";
   std::string_view at_upper = "the kernel may not suit the data";

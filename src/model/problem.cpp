@@ -1,5 +1,4 @@
 #include "model/problem.hpp"
-#include "solvers/cholesky/cholesky.hpp"
 
 #include <fmt/core.h>
 
@@ -7,6 +6,7 @@
 #include "backend/select.hpp"
 #include "core/statistics.hpp"
 #include "krig/errors.hpp"
+#include "solvers/cholesky/cholesky.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -39,6 +39,7 @@ bool is_complete(const GP& gp) {
 void BoundModel::check_points(std::string_view name, const MatrixRef& x) const {
   check_matrix(name, x, kAnySize, columns());
   layout().check_indices(name, view_of(x));
+  mean.check_points(name, x);
 }
 
 void BoundModel::add_jitter(const MatrixRef& x, double jitter, Eigen::Ref<Vector> noise) const {
@@ -107,7 +108,8 @@ Parameters BoundModel::with_row_noise_entries(const Parameters& all, const Vecto
 }
 
 GP BoundModel::gp() const {
-  const GP plain(kernel->lowered().kernel(), observations.likelihood(), mean.mean());
+  const GP plain = Access::with_method(GP(kernel->lowered().kernel(), observations.likelihood(), mean.mean()),
+                                       requested_method);
   return own ? own->attached_to(plain) : plain;
 }
 
@@ -121,7 +123,7 @@ Problem::Problem(BoundModel bound, Matrix points, Vector targets, Vector row_noi
       features(backend(), real(), rows(), kernel().feature_count()) {
   noise.conservativeResize(rows());
   model.observations.average_row_noise(x);
-  refresh();
+  refresh(RowsRead::all);
 }
 
 Vector Problem::noise_with(double jitter) const {
@@ -135,16 +137,17 @@ double Problem::least_scaled_noise() const {
       .minCoeff();
 }
 
-void Problem::refresh() {
+void Problem::refresh(RowsRead read) {
+  if (read == RowsRead::none) return;
   if (!model.observations.is_per_row()) model.observations.noise(x, noise);
   model.mean.evaluate(x, residual);
   residual = y - residual;
-  kernel().embed(view_of(x), features);
+  if (read == RowsRead::all) kernel().embed(view_of(x), features);
 }
 
-void Problem::set_parameters(std::span<const double> values) {
+void Problem::set_parameters(std::span<const double> values, RowsRead read) {
   model.set_parameters(values);
-  refresh();
+  refresh(read);
 }
 
 Vector prior_variances_at(const BoundModel& model, const MatrixRef& x) {
@@ -180,7 +183,8 @@ double noise_floor_jitter(const Problem& problem) {
 void gather_gradient(const Problem& problem, const Evidence& evidence, std::span<double> gradient) {
   std::ranges::fill(gradient, 0);
   for_each_block(problem.model, [&](const ParameterBlock& block, Size first) {
-    block.pull_back(problem.x, evidence, gradient.subspan(first, block.size()));
+    block.pull_back(evidence.rows.size() > 0 ? evidence.rows : problem.x, evidence,
+                    gradient.subspan(first, block.size()));
   });
 }
 

@@ -31,6 +31,7 @@ struct BoundModel {
   // Jitter is multiplied by these, so that each output or derivative gets it in its own units. Empty if there
   // is one group.
   std::vector<double> jitter_factors{};
+  std::optional<Method> requested_method{};
 
   Backend& backend() const { return kernel->backend(); }
   Real real() const { return kernel->real(); }
@@ -63,13 +64,16 @@ struct BoundModel {
 // Each group's prior variance near the rows, over the mean of those.
 std::vector<double> jitter_factors_of(const Kernel& kernel, const MatrixRef& x);
 
+// What an objective reads of a Problem's arrays that follow from the parameters.
+enum class RowsRead { all, not_features, none };
+
 // A bound model with its data: what a method of inference is given.
 struct Problem {
   // Of `row_noise` only a model with per-row noise takes any notice.
   Problem(BoundModel bound, Matrix points, Vector targets, Vector row_noise, Options settings);
 
-  // Brings everything below up to date with new values. For fits.
-  void set_parameters(std::span<const double> values);
+  // For fits. Of what is below, it brings up to date as much as is read.
+  void set_parameters(std::span<const double> values, RowsRead read = RowsRead::all);
 
   Backend& backend() const { return model.backend(); }
   Real real() const { return model.real(); }
@@ -88,7 +92,7 @@ struct Problem {
   DeviceMatrix features;
 
  private:
-  void refresh();
+  void refresh(RowsRead read);
 };
 
 // k(x, x) at each point, in float64.

@@ -5,6 +5,7 @@
 #include "core/memory_error.hpp"
 #include "online/cholesky_stream.hpp"
 #include "online/series_stream.hpp"
+#include "posterior/composite.hpp"
 
 namespace krig {
 
@@ -27,6 +28,7 @@ std::unique_ptr<Stream> stream_from(const Posterior& start, Index window) {
 // `start` by a filter or by Cholesky, on no more than a window of its latest rows.
 Posterior streamable(const Posterior& start, Index window) {
   if (window < 0) throw InvalidArgument(fmt::format("window must be at least 0, but is {}", window));
+  require_plain(detail::state_of(start), "stream");
   if (!detail::state_of(start).method->traits().is_exact) {
     throw Unsupported("OnlinePosterior needs exact inference, not " + to_string(start.summary().method));
   }
@@ -86,6 +88,7 @@ void OnlinePosterior::remove(Index row) {
 
 Summary OnlinePosterior::refit(const FitOptions& fit_options, const ProgressCallback& progress) {
   return guarded([&] {
+    if (fit_options.hyperparameter_samples > 0) throw Unsupported("a stream has no hyperparameter samples");
     const Posterior now = snapshot();
     Options options = stream_->options();
     options.progress = progress;

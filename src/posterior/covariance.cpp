@@ -2,8 +2,7 @@
 
 #include "model/covariance.hpp"
 
-#include "posterior/posterior_state.hpp"
-#include "posterior/predictions.hpp"
+#include "posterior/composite.hpp"
 
 namespace krig::detail {
 namespace {
@@ -84,6 +83,7 @@ namespace krig {
 
 CovarianceOperator Posterior::training_covariance() const {
   return detail::guarded([&] {
+    require_plain(*state_, "training covariance");
     const detail::FactorisedCovariance* factorisation = state_->latent->factorisation();
     if (!state_->method->traits().is_exact) {
       throw Unsupported("the training covariance needs exact inference, not " + to_string(summary().method));
@@ -100,6 +100,7 @@ CovarianceOperator Posterior::training_covariance() const {
 
 CovarianceOperator Posterior::latent_covariance(const MatrixRef& x_test) const {
   return detail::guarded([&] {
+    require_plain(*state_, "covariance operator");
     state_->problem->model.check_points("x_test", x_test);
     const detail::Placement placement = detail::placement_of(*state_);
     if (x_test.rows() == 0) return operator_of(identity_node(placement, 0));

@@ -5,13 +5,18 @@
 #include "core/memory_error.hpp"
 #include "core/progress.hpp"
 #include "core/random.hpp"
+#include "posterior/classification.hpp"
 #include "posterior/observed.hpp"
 #include "posterior/posterior_state.hpp"
 
 namespace krig {
 
 Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test) {
-  return detail::guarded([&] { return detail::Observed(posterior, x_test, nullptr).score(y_test); });
+  return detail::guarded([&] {
+    if (detail::class_count(posterior.likelihood()) > 0)
+      return detail::class_score(posterior, x_test, y_test);
+    return detail::Observed(posterior, x_test, nullptr).score(y_test);
+  });
 }
 
 Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test,
@@ -20,7 +25,7 @@ Score score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef
 }
 
 Score score_leave_one_out(const Posterior& posterior) {
-  return detail::guarded([&] { return detail::Observed(posterior.leave_one_out()).score(posterior.y()); });
+  return detail::guarded([&] { return detail::Observed::left_out(posterior).score(posterior.y()); });
 }
 
 Vector input_relevance(const Posterior& posterior) {
@@ -35,14 +40,20 @@ Vector input_relevance(const Posterior& posterior) {
       points.row(i) = x.row(any_row());
       others.row(i) = x.row(any_row());
     }
-    const Vector before = posterior.predict_mean(points);
+    const Posterior latent = posterior.transformed();
+    const auto predict = [&](const MatrixRef& at) {
+      return latent.likelihood().is_multiclass() ? detail::state_of(latent).latent->class_means(at)
+                                                 : Matrix(latent.predict_mean(at));
+    };
+    const Matrix before = predict(points);
     Vector change = Vector::Zero(x.cols());
     // As if from all the probes.
     const auto measure = [&](Index column, Index probes) {
       if (column == detail::state_of(posterior).problem->model.layout().index_column()) return;
       points.col(column).swap(others.col(column));
-      change(column) = (posterior.predict_mean(points.topRows(probes)) - before.head(probes)).stableNorm() *
-                       std::sqrt(static_cast<double>(kProbes) / static_cast<double>(probes));
+      change(column) =
+          Matrix(predict(points.topRows(probes)) - before.topRows(probes)).reshaped().stableNorm() *
+          std::sqrt(static_cast<double>(kProbes) / static_cast<double>(probes));
       points.col(column).swap(others.col(column));
     };
     // A prediction costs O(d), so many columns share a fixed number of them, and only the leaders get more.
@@ -59,7 +70,7 @@ Vector input_relevance(const Posterior& posterior) {
       std::ranges::stable_sort(order, [&](Index a, Index b) { return change(a) > change(b); });
       for (const Index column : std::span(order).first(kLeaders)) measure(column, kProbes);
     }
-    if (change.maxCoeff() <= 1e-13 * before.stableNorm()) return Vector(Vector::Zero(x.cols()));
+    if (change.maxCoeff() <= 1e-13 * before.reshaped().stableNorm()) return Vector(Vector::Zero(x.cols()));
     return Vector((change / change.stableNorm()).array().square());
   });
 }

@@ -1,10 +1,11 @@
 #include "krig/posterior.hpp"
-#include "inference/estimates.hpp"
 
 #include <fmt/core.h>
 
 #include "core/memory_error.hpp"
 #include "distributions/gaussian_factor.hpp"
+#include "inference/estimates.hpp"
+#include "posterior/classification.hpp"
 #include "posterior/observed.hpp"
 #include "posterior/posterior_state.hpp"
 #include "posterior/predictions.hpp"
@@ -12,16 +13,18 @@
 namespace krig {
 
 using detail::guarded;
+using detail::MomentsWanted;
 using detail::PosteriorState;
 
 namespace {
 
-// Runs predict(latent posterior, x_test), once the points are checked.
+// Runs a prediction of the latent function, once the points are checked.
 template <class F>
 auto predicting(const PosteriorState& state, const MatrixRef& x_test, F predict) {
   return guarded([&] {
+    require_one_latent(state, "single latent function");
     state.problem->model.check_points("x_test", x_test);
-    return predict(*state.latent, x_test);
+    return predict();
   });
 }
 
@@ -34,21 +37,58 @@ Gaussian gaussian_of(const PosteriorState& state, const detail::JointPrediction&
   return model.layout().groups() > 1 ? detail::with_prior_variances(result, joint.prior_variances) : result;
 }
 
+detail::JointPrediction joint_of(const PosteriorState& state, const MatrixRef& x_test) {
+  require_no_transform(state, "joint distribution");
+  return predicting(state, x_test, [&] { return mixed_joint(state, x_test); });
+}
+
+// Of the transformed targets' latent function, at one value of the hyperparameters.
+Matrix plain_draws(const PosteriorState& state, const MatrixRef& x, Index count, std::uint64_t seed) {
+  detail::Random random(seed);
+  std::optional<Matrix> draws = state.latent->simulate(x, count, random);
+  if (!draws) return gaussian_of(state, detail::predict_joint(*state.latent, x)).sample(count, seed);
+  return draws->colwise() + state.latent->known_mean(x);
+}
+
+Matrix mixed_draws(const PosteriorState& state, const MatrixRef& x, Index count, std::uint64_t seed) {
+  const std::vector components = components_of(state);
+  detail::Random random(seed);
+  const std::vector chosen = choose_components(components, count, random);
+  Matrix draws(x.rows(), count);
+  for (std::size_t k = 0; k < components.size(); ++k) {
+    const Index share = std::ranges::count(chosen, k);
+    if (share == 0) continue;
+    const Matrix own = plain_draws(components[k].state, x, share, detail::mixed_bits(seed) + k);
+    for (Index j = 0, taken = 0; j < count; ++j) {
+      if (chosen[j] == k) draws.col(j) = own.col(taken++);
+    }
+  }
+  return draws;
+}
+
 }  // namespace
 
 Vector Posterior::predict_mean(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, detail::predict_mean);
+  return predicting(*state_, x_test, [&] {
+    return state_->is_composite() ? composite_moments(*state_, x_test, MomentsWanted::means).mean
+                                  : detail::predict_mean(*state_->latent, x_test);
+  });
 }
 
 Prediction Posterior::predict(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, [&](const detail::LatentPosterior& latent, const MatrixRef& x) {
-    announce_variances(model(), *state_->problem, *state_->method, x.rows(), "predicting");
-    return predict_marginals(latent, x);
+  return predicting(*state_, x_test, [&] {
+    announce_variances(model(), *state_->problem, *state_->method, x_test.rows(), "predicting");
+    if (!state_->is_composite()) return predict_marginals(*state_->latent, x_test);
+    PredictionWithGradient moments = composite_moments(*state_, x_test, MomentsWanted::variances);
+    return Prediction{std::move(moments.mean), std::move(moments.variance)};
   });
 }
 
 PredictionWithGradient Posterior::predict_with_gradient(const MatrixRef& x_test) const {
-  return predicting(*state_, x_test, detail::predict_with_gradient);
+  return predicting(*state_, x_test, [&] {
+    return state_->is_composite() ? composite_moments(*state_, x_test, MomentsWanted::gradients)
+                                  : detail::predict_with_gradient(*state_->latent, x_test);
+  });
 }
 
 Prediction Posterior::predict_noisy(const MatrixRef& x_test) const {
@@ -67,19 +107,31 @@ Interval Posterior::predict_interval(const MatrixRef& x_test, const MatrixRef& n
   return guarded([&] { return detail::Observed(*this, x_test, &noise).interval(level); });
 }
 
+Vector Posterior::predict_median(const MatrixRef& x_test) const {
+  return guarded([&] { return detail::Observed(*this, x_test, nullptr).quantiles(0.5); });
+}
+
+Matrix Posterior::predict_probabilities(const MatrixRef& x_test) const {
+  return guarded([&] { return detail::class_probabilities(*this, x_test); });
+}
+
 Vector Posterior::log_predictive_density(const MatrixRef& x_test, const MatrixRef& y_test) const {
-  return guarded([&] { return detail::Observed(*this, x_test, nullptr).log_densities(y_test); });
+  return guarded([&] {
+    if (likelihood().is_multiclass()) return detail::class_log_densities(*this, x_test, y_test);
+    return detail::Observed(*this, x_test, nullptr).log_densities(y_test);
+  });
 }
 
 Gaussian Posterior::predict_joint(const MatrixRef& x_test) const {
-  return guarded([&] { return gaussian_of(*state_, predicting(*state_, x_test, detail::predict_joint)); });
+  return guarded([&] { return gaussian_of(*state_, joint_of(*state_, x_test)); });
 }
 
 Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test) const {
-  const detail::BoundModel& model = state_->problem->model;
-  return guarded([&] {
-    model.check_points("x_test", x_test);
-    return predict_joint_noisy(x_test, model.observations.noise(x_test));
+  return predicting(*state_, x_test, [&] {
+    Vector noise = Vector::Zero(x_test.rows());
+    for (const auto& [part, weight] : components_of(*state_))
+      noise += weight * part.problem->model.observations.noise(x_test);
+    return predict_joint_noisy(x_test, noise);
   });
 }
 
@@ -89,7 +141,7 @@ Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test, const MatrixRef
   }
   detail::check_variances("noise", noise, x_test.rows());
   return guarded([&] {
-    detail::JointPrediction joint = predicting(*state_, x_test, detail::predict_joint);
+    detail::JointPrediction joint = joint_of(*state_, x_test);
     joint.covariance.diagonal() += noise.col(0);
     return gaussian_of(*state_, joint);
   });
@@ -97,34 +149,18 @@ Gaussian Posterior::predict_joint_noisy(const MatrixRef& x_test, const MatrixRef
 
 Matrix Posterior::sample(const MatrixRef& x_test, Index count, std::uint64_t seed) const {
   if (count < 0) throw InvalidArgument(fmt::format("count is {}, but cannot be negative", count));
-  return predicting(*state_, x_test, [&](const detail::LatentPosterior& latent, const MatrixRef& x) {
-    if (x.rows() == 0) return Matrix(0, count);
-    detail::Random random(seed);
-    std::optional<Matrix> draws = latent.simulate(x, count, random);
-    if (!draws) return predict_joint(x).sample(count, seed);
-    draws->colwise() += latent.known_mean(x);
-    detail::check_result(*draws);
-    return std::move(*draws);
+  return predicting(*state_, x_test, [&] {
+    if (x_test.rows() == 0) return Matrix(0, count);
+    Matrix draws = (state_->mixture ? mixed_draws : plain_draws)(*state_, x_test, count, seed);
+    const detail::TargetTransform transform(model().transform());
+    for (double& draw : draws.reshaped()) draw = transform.inverse(draw);
+    detail::check_result(draws);
+    return draws;
   });
 }
 
-// With a = diag(K⁻¹), row i is predicted as y_i − α_i / a_i, with variance 1 / a_i.
 Prediction Posterior::leave_one_out() const {
-  if (const detail::MethodTraits traits = state_->method->traits();
-      !traits.is_exact && !traits.approximates_leave_one_out) {
-    throw Unsupported("leave-one-out needs exact inference, not " + to_string(summary().method));
-  }
-  return guarded([&] {
-    const detail::Problem& problem = state_->all_rows();
-    announce_variances(model(), problem, *state_->method, problem.rows(), "leaving out");
-    Vector alpha(problem.rows());
-    Vector precision;
-    state_->latent->weights_and_precision(alpha, precision);
-    if (problem.rows() <= problem.model.mean.basis_size() || !(precision.minCoeff() > 0)) {
-      throw InvalidArgument("leave-one-out needs the other rows to determine the mean's coefficients");
-    }
-    return Prediction{problem.y - alpha.cwiseQuotient(precision), precision.cwiseInverse()};
-  });
+  return guarded([&] { return detail::Observed::left_out(*this).moments(); });
 }
 
 Posterior Posterior::with_variance_cache(double tolerance, const ProgressCallback& progress) const {
@@ -132,17 +168,21 @@ Posterior Posterior::with_variance_cache(double tolerance, const ProgressCallbac
     throw InvalidArgument(fmt::format("tolerance must lie between 0 and 1, but is {}", tolerance));
   }
   return guarded([&] {
-    PosteriorState state = *state_;
-    state.latent = state.latent->with_variance_cache(tolerance, progress, state.summary);
-    return state.latent ? detail::posterior_of(std::move(state)) : *this;
+    return detail::changed(*this, [&](const Posterior& part) {
+      PosteriorState state = *part.state_;
+      state.latent = state.latent->with_variance_cache(tolerance, progress, state.summary);
+      return state.latent ? detail::posterior_of(std::move(state)) : part;
+    });
   });
 }
 
 Posterior Posterior::with_joint_prediction() const {
   return guarded([&] {
-    PosteriorState state = *state_;
-    state.latent = state.latent->with_joint_prediction();
-    return state.latent ? detail::posterior_of(std::move(state)) : *this;
+    return detail::changed(*this, [](const Posterior& part) {
+      PosteriorState state = *part.state_;
+      state.latent = state.latent->with_joint_prediction();
+      return state.latent ? detail::posterior_of(std::move(state)) : part;
+    });
   });
 }
 
@@ -150,19 +190,40 @@ Posterior Posterior::with_prediction_neighbours(Index count) const {
   std::optional<VecchiaOptions> options = model().vecchia();
   if (!options) throw Unsupported("only Vecchia's approximation has prediction neighbours");
   options->prediction_neighbours = count;
-  const detail::Problem& problem = *state_->problem;
-  return detail::guarded_together(problem.options, [&] {
-    return condition_on(state_->methods.table(), VecchiaGP(kernel(), likelihood(), *options, mean()),
-                        problem.x, problem.y, problem.options, state_->provenance,
-                        {.jitter = summary().jitter,
-                         .solve = state_->latent->saved_solve(),
-                         .jitter_factors = problem.model.jitter_factors,
-                         .is_announced = true});
+  return detail::guarded_together(state_->problem->options, [&] {
+    return detail::changed(*this, [&](const Posterior& part) {
+      const PosteriorState& state = *part.state_;
+      return condition_on(state.methods.table(),
+                          VecchiaGP(part.kernel(), part.likelihood(), *options, part.mean()), part.x(),
+                          part.y(), state.problem->options, state.provenance,
+                          {.jitter = state.summary.jitter,
+                           .solve = state.latent->saved_solve(),
+                           .jitter_factors = state.problem->model.jitter_factors,
+                           .is_announced = true});
+    });
   });
 }
 
+Posterior Posterior::transformed() const {
+  return guarded([&] { return detail::without_transform(*this); });
+}
+
+std::vector<Posterior> Posterior::members() const {
+  return guarded([&] {
+    std::vector<Posterior> result = state_->mixture ? state_->mixture->members : std::vector{transformed()};
+    for (Posterior& member : result)
+      member = detail::with_transform(member, model().transform(), y()).with_columns(columns());
+    return result;
+  });
+}
+
+Vector Posterior::member_weights() const {
+  return state_->mixture ? state_->mixture->weights : Vector(Vector::Ones(1));
+}
+
 double Posterior::log_marginal_likelihood() const {
-  return guarded([&] { return detail::checked_result(state_->latent->log_evidence()); });
+  return guarded(
+      [&] { return detail::checked_result(state_->latent->log_evidence() + state_->log_jacobian); });
 }
 
 double Posterior::log_marginal_likelihood_error() const {
@@ -188,13 +249,13 @@ Parameters Posterior::log_marginal_likelihood_gradient() const {
 
 Posterior Posterior::update(const MatrixRef& x_new, const MatrixRef& y_new) const {
   return detail::guarded_together(state_->problem->options,
-                                  [&] { return updated(*state_, x_new, y_new, nullptr); });
+                                  [&] { return detail::updated_whole(*this, x_new, y_new, nullptr); });
 }
 
 Posterior Posterior::update(const MatrixRef& x_new, const MatrixRef& y_new,
                             const MatrixRef& noise_new) const {
   return detail::guarded_together(state_->problem->options,
-                                  [&] { return updated(*state_, x_new, y_new, &noise_new); });
+                                  [&] { return detail::updated_whole(*this, x_new, y_new, &noise_new); });
 }
 
 const GP& Posterior::model() const { return state_->model; }
@@ -205,6 +266,7 @@ const Matrix& Posterior::x() const {
   return guarded([&]() -> const Matrix& { return state_->all_rows().x; });
 }
 const Vector& Posterior::y() const {
+  if (state_->untransformed_y) return *state_->untransformed_y;
   return guarded([&]() -> const Vector& { return state_->all_rows().y; });
 }
 const Summary& Posterior::summary() const { return state_->summary; }
@@ -221,6 +283,10 @@ Posterior Posterior::with_columns(Columns columns) const {
   if (!columns.inputs.empty() && std::ssize(columns.inputs) != inputs)
     throw InvalidArgument(
         fmt::format("columns names {} inputs, but x has {}", columns.inputs.size(), inputs));
+  if (const Index classes = likelihood().classes();
+      classes > 0 && !columns.classes.empty() && std::ssize(columns.classes) != classes)
+    throw InvalidArgument(
+        fmt::format("columns names {} classes, but the likelihood has {}", columns.classes.size(), classes));
   PosteriorState state = *state_;
   state.provenance.columns = std::move(columns);
   return detail::posterior_of(std::move(state));

@@ -17,7 +17,8 @@ void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Opti
   const InputLayout layout(gp.kernel(), x.cols());
   check_finite("x", x);
   layout.check_indices("x", view_of(x));
-  check_targets(gp.likelihood().kind(), "y", y, x.rows());
+  check_exposure(gp.mean(), "x", x);
+  check_targets(gp.likelihood(), "y", y, x.rows());
   if (gp.likelihood().is_per_row()) check_shape("noise", gp.likelihood().row_noise(), x.rows(), 1);
   if (const std::optional<VecchiaOptions>& vecchia = gp.vecchia()) {
     if (std::ssize(vecchia->order) > x.rows())
@@ -43,7 +44,7 @@ Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector
   summary.method = method.traits().method;
   summary.solver = method.traits().solver;
   LatentPtr latent = start.weights.alpha.size() > 0
-                         ? restored_posterior(gp, *problem, method, start.weights, summary)
+                         ? restored_posterior(gp, *problem, method, start.weights, start.solve, summary)
                          : nullptr;
   if (!latent) {
     // Linear steps are put off until they are needed, and announced then.
@@ -65,7 +66,7 @@ void check_has_default_noise(const BoundModel& model) {
 void check_new_rows(const BoundModel& model, const MatrixRef& x_new, const MatrixRef& y_new,
                     const MatrixRef* noise_new) {
   model.check_points("x_new", x_new);
-  check_targets(model.observations.kind(), "y_new", y_new, x_new.rows());
+  check_targets(model.observations.given(), "y_new", y_new, x_new.rows());
   if (noise_new == nullptr) return check_has_default_noise(model);
   if (model.observations.kind() != Likelihood::Kind::gaussian) {
     throw Unsupported("only a GaussianLikelihood takes noise_new");

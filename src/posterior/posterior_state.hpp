@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include "posterior/restored.hpp"
 
 #include "core/access.hpp"
 #include "core/checks.hpp"
 #include "core/memory_error.hpp"
 #include "inference/method.hpp"
 #include "krig/posterior.hpp"
+#include "posterior/restored.hpp"
 #include "posterior/row_history.hpp"
 #include "solvers/communicator.hpp"
 
@@ -22,6 +22,13 @@ struct Provenance {
   std::vector<std::string> fit_warnings{};
 };
 
+// Posteriors at draws of the hyperparameters.
+struct Mixture {
+  std::vector<Posterior> members;
+  Vector weights;
+};
+
+// All but the last three members are those of one posterior at a point estimate, on the transformed targets.
 struct PosteriorState {
   GP model;
   MethodChoice methods;
@@ -31,7 +38,11 @@ struct PosteriorState {
   Summary summary;
   Provenance provenance;
   std::shared_ptr<const RowHistory> history{};  // Only after an update by a method that summarises_rows
+  std::shared_ptr<const Mixture> mixture{};
+  std::shared_ptr<const Vector> untransformed_y{};  // Only under a transform, which `model` then has
+  double log_jacobian = 0;
 
+  bool is_composite() const { return mixture || untransformed_y; }
   const Problem& all_rows() const { return history ? history->joined() : *problem; }
 };
 
@@ -58,7 +69,8 @@ struct WarmStart {
   bool is_announced = false;  // Whether an estimate of the time has been given
 };
 
-// The posterior of a model with every parameter given, on checked data, by one of the table's methods.
+// The posterior of a model with every parameter given and no transform, on checked data, by one of the
+// table's methods.
 Posterior condition_on(MethodChoice::Table table, const GP& gp, Matrix x, Vector y, const Options& options,
                        Provenance provenance = {}, const WarmStart& start = {});
 

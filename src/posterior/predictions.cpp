@@ -9,7 +9,7 @@ namespace {
 // Adds the known mean, checks, and clears the rounding error that makes a variance negative.
 void finish_moments(const LatentPosterior& latent, const MatrixRef& x, Vector& mean, Vector* variance) {
   const Size chunk = latent.chunk_size();
-  for (Size first = 0; latent.model().mean.kind() != Mean::Kind::zero && first < x.rows(); first += chunk) {
+  for (Size first = 0; !latent.model().mean.is_zero() && first < x.rows(); first += chunk) {
     const Size count = std::min(chunk, x.rows() - first);
     mean.segment(first, count) += latent.known_mean(x.middleRows(first, count));
   }

@@ -14,12 +14,13 @@ namespace {
 class RestoredPosterior final : public LatentPosterior {
  public:
   RestoredPosterior(GP gp, const Problem& problem, const InferenceMethod& method, SavedWeights saved,
-                    Summary summary)
+                    Vector solve, Summary summary)
       : LatentPosterior(problem.model),
         gp_(std::move(gp)),
         problem_(problem),
         method_(method),
         saved_(std::move(saved)),
+        solve_(std::move(solve)),
         summary_(std::move(summary)),
         // The basis follows the rows that a model is bound to, so a file has values and not coefficients.
         mean_(saved_.trend.size() > 0 ? MeanModel(gp_.mean(), model().layout(), problem.x, saved_.trend)
@@ -31,6 +32,7 @@ class RestoredPosterior final : public LatentPosterior {
   double log_evidence() const override { return saved_.log_evidence; }
   Size support_size() const override { return alpha_.rows; }
   Vector mean_weights() const override { return saved_.alpha; }
+  Vector saved_solve() const override { return solve_; }
   Vector known_mean(const MatrixRef& x) const override {
     Vector result(x.rows());
     mean_.evaluate(x, result);
@@ -39,7 +41,7 @@ class RestoredPosterior final : public LatentPosterior {
   void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const override {
     if (variance != nullptr) return whole().marginals(x, mean, variance);
     kernel_means(problem_.kernel(), gp_.inducing_count() > 0 ? inducing_features_ : problem_.features, alpha_,
-                 x, mean);
+                 x, view_of(mean));
   }
 
   ProbePtr probe(const MatrixRef& x, ProbeUse use) const override { return whole().probe(x, use); }
@@ -64,10 +66,8 @@ class RestoredPosterior final : public LatentPosterior {
                                             Random& random) const override {
     return whole().path_updates(problem, jitter, prior, random);
   }
-  // Only an exact factor or a summary of the rows saves an update any work.
   LatentPtr extended(const Problem& larger, Summary& summary) const override {
-    const MethodTraits traits = method_.traits();
-    return traits.is_exact || traits.summarises_rows ? whole().extended(larger, summary) : nullptr;
+    return whole().extended(larger, summary);
   }
   LatentPtr with_rows(const Problem& added, Summary& summary) const override {
     return whole().with_rows(added, summary);
@@ -80,7 +80,7 @@ class RestoredPosterior final : public LatentPosterior {
     return *whole_.get([&] {
       announce_conditioning(gp_, problem_, method_);
       Summary summary = summary_;
-      LatentPtr latent = method_.condition(problem_, {}, summary);
+      LatentPtr latent = method_.condition(problem_, solve_, summary);
       if (summary.jitter == summary_.jitter) return latent;
       throw NotPositiveDefinite(
           "the saved model needs more jitter here than where it was made; condition it again", 0, 0);
@@ -91,6 +91,7 @@ class RestoredPosterior final : public LatentPosterior {
   const Problem& problem_;
   const InferenceMethod& method_;
   SavedWeights saved_;
+  Vector solve_;
   Summary summary_;
   MeanModel mean_;
   DeviceMatrix inducing_features_;
@@ -114,6 +115,7 @@ SavedWeights weights_to_save(const PosteriorState& state) {
   // Another machine may need jitter where this one just did without, and loading must then report it.
   if (summary.jitter == 0 && warns_of_conditioning(summary)) return {};
   const LatentPosterior& latent = *state.latent;
+  if (state.model.likelihood().is_multiclass()) return {};
   const Problem& problem = state.all_rows();
   return {latent.mean_weights(),
           problem.model.mean.basis_size() > 0 ? latent.known_mean(problem.x) : Vector(),
@@ -121,7 +123,7 @@ SavedWeights weights_to_save(const PosteriorState& state) {
 }
 
 LatentPtr restored_posterior(const GP& gp, const Problem& problem, const InferenceMethod& method,
-                             const SavedWeights& weights, Summary& summary) {
+                             const SavedWeights& weights, const Vector& solve, Summary& summary) {
   const Matrix rows = some_rows_of(problem.x);
   if (!method.traits().saves_weights ||
       weights.alpha.size() != (gp.inducing_count() > 0 ? gp.inducing_count() : problem.rows()) ||
@@ -129,7 +131,7 @@ LatentPtr restored_posterior(const GP& gp, const Problem& problem, const Inferen
       weights.check.size() != rows.rows() || !weights.alpha.allFinite() || !weights.trend.allFinite()) {
     return nullptr;
   }
-  auto latent = std::make_shared<const RestoredPosterior>(gp, problem, method, weights, summary);
+  auto latent = std::make_shared<const RestoredPosterior>(gp, problem, method, weights, solve, summary);
   // A user's kernel is saved by its name alone, and may have changed.
   Vector means(rows.rows());
   latent->marginals(rows, means, nullptr);

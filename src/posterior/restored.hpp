@@ -19,7 +19,7 @@ SavedWeights weights_to_save(const PosteriorState& state);
 // A posterior that predicts means from the weights, and is conditioned when anything else is first needed. It
 // gives the summary its warnings. Null if the weights are not those of this problem.
 LatentPtr restored_posterior(const GP& gp, const Problem& problem, const InferenceMethod& method,
-                             const SavedWeights& weights, Summary& summary);
+                             const SavedWeights& weights, const Vector& solve, Summary& summary);
 
 // Up to 16 evenly spaced rows.
 Matrix some_rows_of(const Matrix& x);

@@ -40,12 +40,14 @@ SavedModel to_saved(const Posterior& posterior) {
           .jitter_factors =
               state.summary.jitter > 0 ? state.problem->model.jitter_factors : std::vector<double>(),
           .mean_check = mean_fingerprint(state.model, posterior.x(), posterior.y()),
-          .weights = weights_to_save(state)};
+          .weights = weights_to_save(state),
+          .draws = draws_of(state)};
 }
 
 Posterior from_saved(const SavedModel& saved, const Options& options) {
   check_data(saved.model, saved.x, saved.y, options);
-  if (!is_complete(saved.model)) throw InvalidArgument("the saved model leaves a parameter out");
+  if (!is_complete(saved.model) || !is_settled(saved.model.transform()))
+    throw InvalidArgument("the saved model leaves a parameter out");
   check_mean_function(saved);
   const std::vector<double>& factors = saved.jitter_factors;
   if (!factors.empty() &&
@@ -72,11 +74,14 @@ Posterior from_saved(const SavedModel& saved, const Options& options) {
   }
   // Another precision needs its own jitter and weights.
   const bool is_as_saved = chosen.precision == saved.summary.requested_precision;
-  return condition_on(built_in_methods(), saved.model, saved.x, saved.y, chosen,
-                      {saved.columns, saved.summary.fit_rows, saved.summary.evaluations, saved.fit_converged,
-                       saved.fit_warnings},
-                      {is_as_saved ? saved.summary.jitter : 0, saved.solve, factors,
-                       is_as_saved ? saved.weights : SavedWeights()});
+  const Transform& transform = saved.model.transform();
+  const Posterior estimate = condition_on(built_in_methods(), saved.model.with_transform(Transform::none()),
+                                          saved.x, TargetTransform(transform).forward("y", saved.y), chosen,
+                                          {saved.columns, saved.summary.fit_rows, saved.summary.evaluations,
+                                           saved.fit_converged, saved.fit_warnings},
+                                          {is_as_saved ? saved.summary.jitter : 0, saved.solve, factors,
+                                           is_as_saved ? saved.weights : SavedWeights()});
+  return with_transform(with_mixture(estimate, saved.draws), transform, saved.y);
 }
 
 }  // namespace krig::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "krig/gp.hpp"
-#include "posterior/restored.hpp"
+#include "posterior/composite.hpp"
 
 namespace krig::detail {
 
@@ -20,6 +20,7 @@ struct SavedModel {
   std::vector<double> jitter_factors{};  // Empty where every row has the same jitter
   Vector mean_check{};                   // A mean function's values at a few rows; may be empty
   SavedWeights weights{};
+  HyperparameterDraws draws{};
 };
 
 SavedModel to_saved(const Posterior& posterior);

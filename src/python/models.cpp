@@ -69,6 +69,7 @@ void add_kernels(Functions& f) {
   f.add("white", white, {"arguments"});
   f.add("categorical", categorical, {"arguments"});
   f.add("coregional", coregional, {"arguments"});
+  f.add("multi_fidelity", multi_fidelity, {"levels", "kernel"});
 }
 
 void add_likelihoods(Functions& f) {
@@ -93,6 +94,18 @@ void add_likelihoods(Functions& f) {
       "likelihood_bernoulli", +[]() -> Likelihood { return BernoulliLikelihood(); });
   f.add(
       "likelihood_poisson", +[]() -> Likelihood { return PoissonLikelihood(); });
+  f.add("likelihood_negative_binomial",
+        +[](const Value& dispersion) -> Likelihood { return NegativeBinomialLikelihood(dispersion); },
+        {"dispersion"});
+  f.add("likelihood_softmax", +[](Index classes) -> Likelihood { return SoftmaxLikelihood(classes); },
+        {"classes"});
+  f.add("likelihood_robust_max",
+        +[](Index classes, double epsilon) -> Likelihood { return RobustMaxLikelihood(classes, epsilon); },
+        {"classes", "epsilon"});
+  f.add("likelihood_dispersion", &Likelihood::dispersion);
+  f.add("likelihood_is_multiclass", &Likelihood::is_multiclass);
+  f.add("likelihood_classes", &Likelihood::classes);
+  f.add("likelihood_epsilon", &Likelihood::epsilon);
   f.add("likelihood_kind", &Likelihood::kind);
   f.add("likelihood_is_gaussian", &Likelihood::is_gaussian);
   f.add("likelihood_noise", &Likelihood::noise);
@@ -118,6 +131,17 @@ void add_means(Functions& f) {
   f.add("mean_value", &Mean::value);
   f.add("mean_callables", +[](const Mean& mean) { return mean.user_function(); }, {"mean"});
   f.add("mean_name", &Mean::name);
+  f.add("mean_with_exposure", &Mean::with_exposure, {"column"});
+  f.add("mean_exposure", &Mean::exposure);
+}
+
+void add_transforms(Functions& f) {
+  f.add("transform_parse", +[](const std::string& text) { return Transform::parse(text); }, {"text"});
+  f.add("transform_box_cox", Transform::box_cox, {"power", "scale"});
+  f.add("transform_kind", &Transform::kind);
+  f.add("transform_name", &Transform::name);
+  f.add("transform_power", &Transform::power);
+  f.add("transform_scale", &Transform::scale);
 }
 
 void add_priors(Functions& f) {
@@ -136,6 +160,7 @@ void add_models(Functions& f) {
   add_likelihoods(f);
   add_means(f);
   add_priors(f);
+  add_transforms(f);
   f.add("gp", +[](const Kernel& k, const Likelihood& l, const Mean& m) { return GP(k, l, m); },
         {"kernel", "likelihood", "mean"});
   f.add("gp_exact",
@@ -156,6 +181,25 @@ void add_models(Functions& f) {
           return VecchiaGP(k, l, options, m);
         },
         {"kernel", "likelihood", "options", "mean"});
+  f.add("gp_laplace",
+        +[](const Kernel& k, const Likelihood& l, const Mean& m) -> GP { return LaplaceGP(k, l, m); },
+        {"kernel", "likelihood", "mean"});
+  f.add("gp_variational",
+        +[](const Kernel& k, const Likelihood& l, const Mean& m) -> GP { return VariationalGP(k, l, m); },
+        {"kernel", "likelihood", "mean"});
+  f.add("gp_variational_by_count",
+        +[](const Kernel& k, const Likelihood& l, Index count, const Mean& m) -> GP {
+          return VariationalGP(k, l, count, m);
+        },
+        {"kernel", "likelihood", "inducing", "mean"});
+  f.add("gp_variational_by_points",
+        +[](const Kernel& k, const Likelihood& l, const MatrixRef& points, const Mean& m) -> GP {
+          return VariationalGP(k, l, points, m);
+        },
+        {"kernel", "likelihood", "inducing", "mean"});
+  f.add("gp_requested_method", &GP::requested_method);
+  f.add("gp_transform", &GP::transform);
+  f.add("gp_with_transform", &GP::with_transform, {"transform"});
   f.add("gp_vecchia_options", &GP::vecchia);
   f.add("gp_kernel", &GP::kernel);
   f.add("gp_likelihood", &GP::likelihood);

@@ -78,7 +78,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   // The library keeps registered mean functions, and whatever they refer to, until the process ends.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
-  declare_held<Kernel, Likelihood, Mean, Prior, GP, Posterior, OnlinePosterior, Fantasy, Gaussian,
+  declare_held<Kernel, Transform, Likelihood, Mean, Prior, GP, Posterior, OnlinePosterior, Fantasy, Gaussian,
                Acquisition, SamplePaths, CovarianceOperator>(module);
 
   module.def("end_other_calls", Call::end_others);

@@ -18,6 +18,8 @@ void add_predictions(Functions& f) {
           return noise ? p.predict_interval(x, *noise, level) : p.predict_interval(x, level);
         },
         {"self", "x_test", "noise", "level"});
+  f.add("predict_median", &Posterior::predict_median, {"x_test"});
+  f.add("predict_probabilities", &Posterior::predict_probabilities, {"x_test"});
   f.add("log_predictive_density", &Posterior::log_predictive_density, {"x_test", "y_test"});
   f.add("predict_joint", &Posterior::predict_joint, {"x_test"});
   f.add("predict_joint_noisy",
@@ -107,6 +109,9 @@ void add_posteriors(Functions& f) {
           return noise ? p.update(x, y, *noise) : p.update(x, y);
         },
         {"self", "x_new", "y_new", "noise_new"});
+  f.add("posterior_transformed", &Posterior::transformed);
+  f.add("posterior_members", &Posterior::members);
+  f.add("posterior_member_weights", &Posterior::member_weights);
   f.add("posterior_model", &Posterior::model);
   f.add("posterior_parameters", &Posterior::parameters);
   f.add("posterior_x", &Posterior::x);

@@ -1,4 +1,5 @@
 #include "functions.hpp"
+#include "table/categories.hpp"
 #include "table/frame.hpp"
 #include "table/points.hpp"
 #include "table/table_kernel.hpp"
@@ -6,12 +7,14 @@
 namespace krig::python {
 
 using detail::CellType;
+using detail::ClassRule;
 using detail::Dataset;
 using detail::Frame;
 using detail::FrameColumn;
 using detail::TableUse;
 
 KRIG_NAMED(CellType, unknown, text, category, spelled_number, number, duration, date, zoned_date);
+KRIG_NAMED(ClassRule, never, two_of_text, few_of_text, always);
 KRIG_RECORD(FrameColumn, name, type, values, labels);
 
 template <>
@@ -55,14 +58,19 @@ void add_tables(Functions& f) {
         {"x", "kernel", "targets"});
   f.add("table_encoded_inputs", +[](const Frame& x) { return detail::encoded_inputs(x); }, {"x"});
   f.add("table_plain_numbers", +[](const Frame& table) { return detail::plain_numbers(table); }, {"table"});
+  f.add("table_class_rule", detail::class_rule_for, {"kind"});
+  f.add("table_are_numbers",
+        +[](const std::vector<std::string>& labels) {
+          return !labels.empty() && detail::numbers_of_levels(labels).has_value();
+        },
+        {"labels"});
   f.add("table_targets",
-        +[](const Frame& y, const Columns& columns, bool may_be_classes,
-            const std::optional<Posterior>& model) {
-          Dataset data = detail::targets_alone(y, columns, may_be_classes, model ? &*model : nullptr);
+        +[](const Frame& y, const Columns& columns, ClassRule rule, const std::optional<Posterior>& model) {
+          Dataset data = detail::targets_alone(y, columns, rule, model ? &*model : nullptr);
           return std::pair(std::pair(std::move(data.y), std::move(data.columns.classes)),
                            std::move(data.warnings));
         },
-        {"y", "columns", "may_be_classes", "model"});
+        {"y", "columns", "rule", "model"});
   f.add("table_input_places",
         +[](const Frame& x, const Columns& columns) {
           return detail::find_columns(x, columns, std::ssize(columns.inputs), 0, TableUse::predict)

@@ -10,6 +10,7 @@ KRIG_HELD(Kernel);
 KRIG_HELD(Likelihood);
 KRIG_HELD(Mean);
 KRIG_HELD(Prior);
+KRIG_HELD(Transform);
 KRIG_HELD(GP);
 KRIG_HELD(Posterior);
 KRIG_HELD(OnlinePosterior);
@@ -19,9 +20,11 @@ KRIG_HELD(Acquisition);
 KRIG_HELD(SamplePaths);
 KRIG_HELD(CovarianceOperator);
 
-KRIG_NAMED(Likelihood::Kind, gaussian, heteroskedastic, student_t, bernoulli, poisson);
+KRIG_NAMED(Likelihood::Kind, gaussian, heteroskedastic, student_t, bernoulli, poisson, negative_binomial,
+           softmax, robust_max);
+KRIG_NAMED(Transform::Kind, none, log, box_cox, automatic);
 KRIG_NAMED(Mean::Kind, automatic, zero, constant, linear, quadratic, function);
-KRIG_NAMED(Method, exact, laplace, sgpr, vecchia);
+KRIG_NAMED(Method, exact, laplace, sgpr, vecchia, variational);
 KRIG_NAMED(Objective, marginal_likelihood, leave_one_out);
 KRIG_NAMED(TestPoints, shared, per_set, per_sample);
 KRIG_NAMED(Goal, maximize, minimize);
@@ -39,12 +42,12 @@ struct Convert<Bounds> {
   }
 };
 KRIG_RECORD(FitOptions, objective, default_priors, priors, bounds, restarts, all_rows, tolerance,
-            max_evaluations);
+            max_evaluations, hyperparameter_samples, batch_size, try_independent_outputs);
 KRIG_RECORD(IterativeSummary, iterations, preconditioner_rank, residual, mean_error, log_likelihood_error,
             variance_cache_rank, variance_cache_error, processes, float32_products);
 KRIG_RECORD(Summary, method, device, device_reason, precision, requested_precision, solver, requested_solver,
             rows, jitter, fit_rows, evaluations, converged, warnings, iterative, solver_reason, neighbours,
-            prediction_neighbours);
+            prediction_neighbours, hyperparameter_samples, r_hat, effective_samples);
 KRIG_RECORD(VecchiaOptions, neighbours, prediction_neighbours, order);
 KRIG_RECORD(Fit, posterior, summary);
 KRIG_RECORD(Parameter, name, value, fixed);
@@ -79,7 +82,7 @@ KRIG_RECORD(Prediction, mean, variance);
 KRIG_RECORD(Interval, lower, upper);
 KRIG_RECORD(PredictionWithGradient, mean, variance, mean_gradient, variance_gradient);
 KRIG_RECORD(Coverage, level, observed);
-KRIG_RECORD(Score, rmse, nlpd, coverage95, calibration);
+KRIG_RECORD(Score, rmse, nlpd, coverage95, calibration, accuracy, calibration_error);
 KRIG_RECORD(StackedOutputs, x, y);
 KRIG_RECORD(OperatorGradient, value, parameters, u, v);
 KRIG_RECORD(LogDeterminant, value, standard_error);

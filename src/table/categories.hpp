@@ -17,7 +17,7 @@ std::vector<std::string> levels_of(const Cells& table, const std::vector<std::si
                                    std::vector<std::string>& warnings);
 
 // The values of the levels, or none unless all are numbers.
-std::optional<std::vector<double>> numbers_of_levels(const std::vector<std::string>& levels);
+KRIG_API std::optional<std::vector<double>> numbers_of_levels(const std::vector<std::string>& levels);
 
 enum class NewLevels { refuse, add };
 

@@ -10,6 +10,7 @@
 #include "krig/kernel.hpp"
 #include "krig/likelihood.hpp"
 #include "krig/matrix.hpp"
+#include "krig/mean.hpp"
 #include "krig/outputs.hpp"
 #include "table/cells.hpp"
 
@@ -32,6 +33,16 @@ struct Dataset {
   std::vector<std::string> warnings{};
 };
 
+// When a single target holds classes.
+enum class ClassRule {
+  never,
+  two_of_text,  // If it is text, which must then have two labels
+  few_of_text,  // If it is text with a few labels that repeat
+  always
+};
+// For a likelihood, or for none if that is left to the table.
+KRIG_API ClassRule class_rule_for(std::optional<Likelihood::Kind> kind);
+
 // Columns are given by name, or by their place from 1.
 struct Selection {
   std::vector<std::string> targets{};  // None: the last column
@@ -42,7 +53,8 @@ struct Selection {
   bool drop_missing = false;
   std::vector<std::string> missing{};  // Codes for a missing value
   bool noise_is_deviation = false;
-  bool takes_classes = false;  // Whether a target may be two classes of text
+  ClassRule classes = ClassRule::never;
+  std::string exposure{};  // It becomes the last input
 };
 
 // Decides each column's role and encoding.
@@ -72,7 +84,7 @@ KRIG_API Dataset matching_data(const Cells& table, const Columns& columns, Index
 KRIG_API Matrix matching_targets(const Cells& table, const Columns& columns);
 
 // Every column as a target of a model with these columns, or with the classes that it finds if it may.
-KRIG_API Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes,
+KRIG_API Dataset targets_alone(const Cells& table, Columns columns, ClassRule rule,
                                const Posterior* model = nullptr);
 
 // Every column as plain numbers, with NaN where one is missing.
@@ -80,6 +92,12 @@ KRIG_API Matrix plain_numbers(const Cells& table);
 
 // Names the cell of a target that the likelihood cannot have.
 KRIG_API void check_table_targets(const Cells& table, const Dataset& data, Likelihood::Kind kind);
+
+// Likewise of an exposure that is not positive, if the mean has one.
+KRIG_API void check_table_exposure(const Cells& table, const Dataset& data, const Mean& mean);
+
+// And of a target that is not, for a transform.
+KRIG_API void check_positive_targets(const Cells& table, const Dataset& data);
 
 // Gives every input and target a name.
 KRIG_API Columns with_default_names(Columns columns, Index inputs, Index targets);

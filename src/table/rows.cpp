@@ -138,12 +138,12 @@ Matrix plain_numbers(const Cells& table) {
   return numbers;
 }
 
-Dataset targets_alone(const Cells& table, Columns columns, bool may_be_classes, const Posterior* model) {
+Dataset targets_alone(const Cells& table, Columns columns, ClassRule rule, const Posterior* model) {
   Dataset data{.columns = std::move(columns)};
   data.columns.inputs.clear();
   data.target_places.resize(table.columns());
   std::iota(data.target_places.begin(), data.target_places.end(), 0);
-  if (may_be_classes) find_classes(table, data);
+  find_classes(table, data, rule);
   // Gaps among numbers are left to the model, which may take them as outputs that a row lacks.
   if (data.columns.classes.empty()) {
     data.rows.resize(table.rows());

@@ -10,9 +10,11 @@ namespace krig::detail {
 void require_rows(const Cells& table);
 bool is_blank_column(const Cells& table, std::size_t j);
 
-// If the one target holds text, its two labels become the classes, in alphabetical order. Throws
-// InvalidArgument for any other number of labels.
-void find_classes(const Cells& table, Dataset& data);
+// Sets the classes of a single target, if the rule says that it has them.
+void find_classes(const Cells& table, Dataset& data, ClassRule rule);
+// Whether its labels are few and repeat. Other text is more likely an identifier or a remark, from which
+// nothing carries over to new rows.
+bool has_few_levels(const Cells& table, std::size_t j);
 
 // Sets data.rows to those that lack nothing. Any other is an error unless `drop_missing`.
 void choose_rows(const Cells& table, Dataset& data, bool drop_missing);

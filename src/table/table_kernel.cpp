@@ -6,6 +6,7 @@
 
 #include "kernels/input_layout.hpp"
 #include "krig/errors.hpp"
+#include "krig/outputs.hpp"
 #include "table/encoding.hpp"
 #include "table/text.hpp"
 
@@ -36,14 +37,17 @@ bool chooses_columns(const KernelNode* leaf) {
          (leaf->family != Family::coregional && std::ranges::any_of(leaf->values, &Value::is_list));
 }
 
-Kernel default_table_kernel(const std::vector<Column>& inputs) {
+Kernel default_table_kernel(const std::vector<Column>& inputs, bool is_smooth = false) {
   std::vector<int> quantities;
   std::vector<int> categories;
   for (int k = 0; k < std::ssize(inputs); ++k)
     (is_category(inputs[k]) ? categories : quantities).push_back(k);
-  if (categories.empty()) return matern();
+  const auto of_quantities = [&](const std::vector<int>& dims) {
+    return is_smooth ? rbf({.dims = dims}) : matern({.dims = dims});
+  };
+  if (categories.empty()) return of_quantities({});
   const Kernel same_category = categorical({.dims = categories});
-  return quantities.empty() ? same_category : matern({.dims = quantities}) * same_category;
+  return quantities.empty() ? same_category : of_quantities(quantities) * same_category;
 }
 
 // A category's code is arbitrary, so a distance between codes would depend on the order of the rows.
@@ -92,7 +96,12 @@ std::vector<bool> label_inputs(const Kernel& kernel, Index inputs, Index targets
 bool counts_columns(const Kernel& kernel) { return std::ranges::any_of(leaves_of(kernel), chooses_columns); }
 
 Kernel table_kernel(const Columns& columns, const std::optional<Kernel>& given,
-                    std::vector<std::string>& warnings) {
+                    std::vector<std::string>& warnings, bool are_fidelities) {
+  if (are_fidelities) {
+    const Kernel each = given ? table_kernel({.inputs = columns.inputs}, given, warnings)
+                              : default_table_kernel(columns.inputs, /*is_smooth=*/true);
+    return multi_fidelity(static_cast<int>(columns.targets.size()), each);
+  }
   const Index inputs = std::ssize(columns.inputs);
   const Index targets = std::ssize(columns.targets);
   if (!given) {

@@ -20,8 +20,9 @@ bool counts_columns(const Kernel& kernel);
 
 // Without a given kernel: Matérn-5/2 on the quantities, times categorical() on the categories. A given one
 // must take each category as labels, and its other factors are kept off them where they name no dims.
-// Either gets a factor coregional() for several targets. `columns` has no index column.
+// Either gets a factor coregional() for several targets, or goes into multi_fidelity() if they are
+// fidelities. `columns` has no index column.
 KRIG_API Kernel table_kernel(const Columns& columns, const std::optional<Kernel>& given,
-                             std::vector<std::string>& warnings);
+                             std::vector<std::string>& warnings, bool are_fidelities = false);
 
 }  // namespace krig::detail

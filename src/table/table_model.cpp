@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "model/likelihoods/family.hpp"
-#include "posterior/posterior_state.hpp"
+#include "posterior/observed.hpp"
 #include "table/column_names.hpp"
 
 namespace krig::detail {
@@ -20,6 +20,17 @@ Interval normal_interval_95(const Prediction& latent, const Vector& noise) {
 using ResultColumns = std::vector<std::pair<std::string, Vector>>;
 
 ResultColumns result_columns(const TableModel& model, const Matrix& x, Index target, ForecastParts parts) {
+  if (const std::vector<std::string> classes = model.classes(); !classes.empty()) {
+    const Matrix probabilities = model.posterior().predict_probabilities(x);
+    ResultColumns results{{"label", Vector(x.rows())}};
+    for (Index i = 0, likeliest = 0; i < x.rows(); ++i) {
+      probabilities.row(i).maxCoeff(&likeliest);
+      results.front().second(i) = static_cast<double>(likeliest);
+    }
+    for (Index c = 0; c < probabilities.cols(); ++c)
+      results.emplace_back("probability_" + classes[c], probabilities.col(c));
+    return results;
+  }
   if (parts == ForecastParts::mean_only)
     return {{"mean", x.rows() > 0 ? model.expected(x, target) : Vector()}};
   const auto [latent, observed, interval] = x.rows() > 0 ? model.forecast(x, target) : Forecast();
@@ -31,6 +42,8 @@ ResultColumns result_columns(const TableModel& model, const Matrix& x, Index tar
     results.emplace_back("latent_mean", latent.mean);
     results.emplace_back("observation_variance", observed.variance);
   }
+  if (state_of(model.posterior()).untransformed_y)
+    results.emplace_back("median", model.posterior().predict_median(model.points(x, target)));
   return results;
 }
 
@@ -48,6 +61,13 @@ TableModel TableModel::named(const Posterior& posterior, Columns columns) {
 
 bool TableModel::has_link() const { return family_of(posterior_.likelihood().kind()).is_discrete(); }
 
+std::vector<std::string> TableModel::classes() const {
+  if (!posterior_.likelihood().is_multiclass()) return {};
+  std::vector<std::string> names = columns_.classes;
+  while (std::ssize(names) < posterior_.likelihood().classes()) names.push_back(std::to_string(names.size()));
+  return names;
+}
+
 std::vector<std::size_t> TableModel::find_targets(const std::vector<std::string>& names) const {
   std::vector<std::size_t> all(columns_.targets.size());
   std::iota(all.begin(), all.end(), 0);
@@ -62,6 +82,7 @@ std::vector<std::size_t> TableModel::find_inputs(const std::vector<std::string>&
 
 Dataset TableModel::match(const Cells& table, TableUse use, const Selection& selection) const {
   Columns columns = posterior_.columns();
+  if (columns.classes.empty()) columns.classes = classes();
   if (targets() > 1 && !columns.inputs.empty()) columns.inputs.pop_back();
   if (!selection.noise.empty()) {
     columns.noise = selection.noise;
@@ -72,6 +93,8 @@ Dataset TableModel::match(const Cells& table, TableUse use, const Selection& sel
   }
   Dataset data = matching_data(table, columns, inputs(), targets(), use, selection.drop_missing, &posterior_);
   check_table_targets(table, data, posterior_.likelihood().kind());
+  check_table_exposure(table, data, posterior_.mean());
+  if (state_of(posterior_).untransformed_y) check_positive_targets(table, data);
   return data;
 }
 
@@ -89,20 +112,29 @@ std::vector<Index> TableModel::rows_of(Index target) const {
 }
 
 Forecast TableModel::forecast(const Matrix& x, Index target) const {
+  if (posterior_.likelihood().is_multiclass()) {
+    const Vector probability = posterior_.predict_probabilities(x).col(target);
+    return {{}, {probability, {}}, {probability, probability}};
+  }
   const Matrix at = points(x, target);
+  const PosteriorState& state = state_of(posterior_);
   Forecast result{posterior_.predict(at), {}, {}};
-  result.observed = has_link() ? posterior_.predict_noisy(at) : Prediction{result.latent.mean, {}};
-  // Gaussian noise needs no second solve for the variances.
-  result.interval =
-      posterior_.likelihood().is_gaussian()
-          ? normal_interval_95(result.latent, state_of(posterior_).problem->model.observations.noise(at))
-          : posterior_.predict_interval(at);
+  // Plain Gaussian noise needs no second solve for the variances.
+  if (posterior_.likelihood().is_gaussian() && !state.is_composite()) {
+    result.observed.mean = result.latent.mean;
+    result.interval = normal_interval_95(result.latent, state.problem->model.observations.noise(at));
+    return result;
+  }
+  const Observed observed(posterior_, at, nullptr);
+  result.observed = observed.moments();
+  result.interval = observed.interval(0.95);
   return result;
 }
 
 Vector TableModel::expected(const Matrix& x, Index target) const {
   const Matrix at = points(x, target);
-  return has_link() ? posterior_.predict_noisy(at).mean : posterior_.predict_mean(at);
+  return has_link() || state_of(posterior_).untransformed_y ? posterior_.predict_noisy(at).mean
+                                                            : posterior_.predict_mean(at);
 }
 
 Interval TableModel::interval_of_mean(const Prediction& latent) const {
@@ -126,6 +158,7 @@ ForecastTable TableModel::forecast_table(const Matrix& x, ForecastParts parts,
       names.push_back(targets() > 1 ? columns_.targets[target] + "_" + name : name);
     }
   }
+  table.labels = classes();
   table.header = std::move(kept);
   for (const Column& input : columns_.inputs) table.header.push_back(input.name);
   for (std::string& name : table.header) {

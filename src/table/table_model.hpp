@@ -21,6 +21,7 @@ enum class ForecastParts { all, mean_only };
 struct ForecastTable {
   std::vector<std::string> header;  // Of the inputs too
   Matrix results;
+  std::vector<std::string> labels{};  // With several classes, what the first result is a place in
 };
 
 // A posterior seen as tables see it. Several targets are stacked under an index column, which it hides.
@@ -36,6 +37,8 @@ class KRIG_API TableModel {
   Index targets() const { return std::ssize(columns_.targets); }
   // Whether observations are on another scale than the latent function: labels and counts.
   bool has_link() const;
+  // The names of several classes, or none.
+  std::vector<std::string> classes() const;
 
   // Places in lists of names, or of places from 1. No names choose all targets, and no inputs.
   std::vector<std::size_t> find_targets(const std::vector<std::string>& names) const;
@@ -49,6 +52,7 @@ class KRIG_API TableModel {
   // The training rows that observe a target.
   std::vector<Index> rows_of(Index target) const;
 
+  // With several classes, `target` is one of them, and the observed mean is its probability.
   Forecast forecast(const Matrix& x, Index target) const;
   // The expected observation alone, which under Gaussian noise needs no solve.
   Vector expected(const Matrix& x, Index target) const;

@@ -16,11 +16,6 @@ namespace {
 
 using Places = std::vector<std::size_t>;
 
-// Text that nobody asked about holds categories if its labels are few and repeat. Other text is more likely
-// an identifier or a remark, from which nothing carries over to new rows.
-constexpr std::size_t most_default_levels = 50;
-constexpr std::size_t least_rows_per_default_level = 2;
-
 bool has_place(const Places& places, std::size_t j) { return std::ranges::find(places, j) != places.end(); }
 
 // A column named as R and databases name their rows, whose cells all differ and hold no fractions.
@@ -53,9 +48,11 @@ void choose_roles(const Cells& table, const ColumnNames& names, const Selection&
   data.input_places = names.choose(selection.inputs);
   data.target_places = names.choose(selection.targets);
   if (!selection.noise.empty()) data.noise_place = names.choose(selection.noise);
+  const Places exposure = selection.exposure.empty() ? Places() : Places{names.choose(selection.exposure)};
+  std::erase_if(data.input_places, [&](std::size_t j) { return has_place(exposure, j); });
   std::set<std::size_t> taken;
-  for (const Places& places :
-       {data.input_places, data.target_places, data.noise_place ? Places{*data.noise_place} : Places{}}) {
+  for (const Places& places : {data.input_places, data.target_places, exposure,
+                               data.noise_place ? Places{*data.noise_place} : Places{}}) {
     for (const std::size_t j : places) {
       if (!taken.insert(j).second)
         throw InvalidArgument("column " + quote(table.names()[j]) + " is given more than one role");
@@ -84,6 +81,7 @@ void choose_roles(const Cells& table, const ColumnNames& names, const Selection&
     data.input_places = rest;
     leave_out_row_names(table, names, selection, data);
   }
+  data.input_places.insert(data.input_places.end(), exposure.begin(), exposure.end());
   if (data.input_places.empty() || data.target_places.empty()) {
     throw InvalidArgument(fmt::format("{} needs at least one input column and a target column; it has {}",
                                       table.source(), quote(table.names())));
@@ -96,17 +94,6 @@ std::size_t first_text_row(const Cells& table, std::size_t j) {
     if (!table.lacks_number(row, j) && !read_number(table.cell(row, j)).is_number()) return row;
   }
   return 0;
-}
-
-bool has_few_levels(const Cells& table, std::size_t j) {
-  std::set<std::string> levels;
-  std::size_t labels = 0;
-  for (std::size_t row = 0; row < table.rows() && levels.size() <= most_default_levels; ++row) {
-    if (table.lacks_label(row, j)) continue;
-    levels.insert(table.text(row, j));
-    ++labels;
-  }
-  return levels.size() <= std::min(most_default_levels, labels / least_rows_per_default_level);
 }
 
 bool has_inexact_whole_numbers(const Cells& table, std::size_t j) {
@@ -188,7 +175,7 @@ Dataset training_data(const Cells& given, const Selection& selection) {
                .warnings = table.warnings()};
   const ColumnNames names(table.names(), table.source());
   choose_roles(table, names, selection, data);
-  if (selection.takes_classes) find_classes(table, data);
+  find_classes(table, data, selection.classes);
 
   if (const std::size_t j = data.target_places.back(); selection.targets.empty() &&
                                                        data.columns.classes.empty() &&
@@ -211,6 +198,9 @@ Dataset training_data(const Cells& given, const Selection& selection) {
     requests[input - data.input_places.begin()] = InputRequest::categories;
   }
   encode_and_read(table, names, requests, data, selection.drop_missing);
+  if (!selection.exposure.empty() && !data.columns.inputs.back().encoding.empty())
+    throw InvalidArgument("the exposure " + quote(data.columns.inputs.back().name) +
+                          " must hold plain numbers");
 
   for (Index k = 0; k < data.y.cols(); ++k) {
     if (data.y.col(k).array().isNaN().all()) {

@@ -24,6 +24,14 @@ TEST_F(ModelFlags, AVecchiaModelOfFormatVersion3Opens) {
   EXPECT_NEAR(krig("predict version-3-vecchia.krig at.csv").numbers("mean").at(0), 1.477102863055265, 1e-12);
 }
 
+TEST_F(ModelFlags, VariationalAndSampledModelsOfFormatVersion3Open) {
+  std::filesystem::copy("tests/data/models", files.folder());
+  files.write("at.csv", "x,years\n2.5,3\n");
+  EXPECT_NEAR(krig("predict version-3-counts.krig at.csv").numbers("mean").at(0), 15.221855, 1e-4);
+  EXPECT_NEAR(krig("predict version-3-labels.krig at.csv").numbers("probability_oak").at(0), 0.9903867, 1e-5);
+  EXPECT_NEAR(krig("predict version-3-draws.krig at.csv").numbers("median").at(0), 21.9955235, 1e-5);
+}
+
 TEST_F(ModelFlags, NeighboursAskForVecchiasApproximation) {
   const auto row = [&](int) {
     const double a = uniform();
@@ -163,7 +171,7 @@ TEST_F(ModelFlags, ApproximationsAgreeWithCholesky) {
   krig("fit a.csv -o exact");
   const Numbers exact = krig("predict exact a.csv").numbers("mean");
   EXPECT_EQ(krig("fit a.csv -o m --inducing 15 --json").json()["method"], "sgpr");
-  expect_failure("fit a.csv -o m --inducing 15 --likelihood poisson", 2, "--inducing needs --likelihood");
+  expect_failure("fit a.csv -o m --inducing 15 --method laplace", 2, "--inducing needs --method variational");
   EXPECT_THAT(krig("predict m a.csv").numbers("mean"), near(exact, 0.02));
   EXPECT_EQ(krig("fit a.csv -o m --solver cg --all-rows --json").json()["fit_rows"], 120);
   EXPECT_EQ(krig("info m --json").json()["solver"], "cg");

@@ -25,7 +25,7 @@ TEST_F(SuggestCommand, MaximisesUnlessToldOtherwiseWithEachAcquisition) {
     const std::string line = "suggest sine.krig --bounds x=0:6 --acquisition " + name;
     const Outcome greatest = krig(line);
     EXPECT_THAT(greatest.out, testing::StartsWith("x,mean,variance,lower,upper\n"));
-    EXPECT_EQ(greatest.err, "");
+    EXPECT_THAT(greatest.err, testing::MatchesRegex("krig: warning: 13 rows are few[^\n]*\n"));
     EXPECT_THAT(greatest.numbers("x"), ElementsAre(DoubleNear(1.571, 0.45))) << name;
     EXPECT_THAT(krig(line + " --minimize").numbers("x"), ElementsAre(DoubleNear(4.712, 0.45))) << name;
   }

@@ -42,8 +42,9 @@ TEST(Sources, IncludeOnlyFoldersAboveThem) {
       ++includes;
       EXPECT_LE(rank(other), rank(own)) << path << " includes " << header;
       if (own != "methods" || other != "methods" || part(header, 1).empty()) continue;
-      EXPECT_TRUE(part(header, 1) == part(path, 1) ||
-                  (part(path, 1) == "laplace" && part(header, 1) == "cholesky"))
+      EXPECT_TRUE(
+          part(header, 1) == part(path, 1) ||
+          ((part(path, 1) == "laplace" || part(path, 1) == "variational") && part(header, 1) == "cholesky"))
           << path << " includes another method's " << header;
     }
   }

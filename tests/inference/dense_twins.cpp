@@ -102,4 +102,44 @@ TwinPosterior laplace_twin(const PlainKernel& k, const Matrix& x, const Vector& 
   }
 }
 
+// In u = L⁻¹f, by damped natural-gradient steps. The expected curvature comes from the slope by Stein's
+// lemma.
+TwinPosterior variational_twin(const PlainKernel& k, const Matrix& x, const Vector& y,
+                               const PlainLikelihood& likelihood) {
+  constexpr double kStep = 0.3;
+  const Index n = y.size();
+  const Matrix root = Eigen::LLT<Matrix>(k(x, x)).matrixL();
+  const Matrix identity = Matrix::Identity(n, n);
+  Vector u = Vector::Zero(n);
+  Vector curvatures = Vector::Ones(n);
+  while (true) {
+    const Matrix spread =
+        inverse_of(identity + Matrix(root.transpose() * Matrix(curvatures.asDiagonal() * root)));
+    const Vector means = root * u;
+    const Vector deviations = Matrix(root * spread).cwiseProduct(root).rowwise().sum().cwiseSqrt();
+    double bound = 0;
+    Vector slopes = Vector::Zero(n);
+    Vector change = -curvatures;
+    for (Index i = 0; i < n; ++i) {
+      for (int node = -30; node <= 30; ++node) {
+        const double z = node * kStep;
+        const double weight = kStep * std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi);
+        const double f = means(i) + z * deviations(i);
+        const double slope = weight * likelihood.slope(y(i), f);
+        bound += weight * likelihood.log_density(y(i), f);
+        slopes(i) += slope;
+        change(i) -= slope * z / deviations(i);
+      }
+    }
+    const Vector step = spread * Vector(root.transpose() * slopes - u);
+    if (!(step.norm() + change.norm() > 1e-11)) {
+      bound -= (u.squaredNorm() + spread.trace() - static_cast<double>(n) - log_determinant_of(spread)) / 2;
+      const Matrix back = inverse_of(k(x, x)) * root;
+      return twin_from(bound, k, x, back * u, back * Matrix(Matrix(identity - spread) * back.transpose()));
+    }
+    u += 0.7 * step;
+    curvatures += 0.7 * change;
+  }
+}
+
 }  // namespace krig::test

@@ -40,5 +40,8 @@ PlainLikelihood plain_student_t(double noise, double degrees);
 // Laplace's approximation, with the Fisher information as the curvature.
 TwinPosterior laplace_twin(const PlainKernel& k, const Matrix& x, const Vector& y,
                            const PlainLikelihood& likelihood);
+// The Gaussian that maximises the evidence lower bound.
+TwinPosterior variational_twin(const PlainKernel& k, const Matrix& x, const Vector& y,
+                               const PlainLikelihood& likelihood);
 
 }  // namespace krig::test

@@ -34,26 +34,41 @@ std::vector<MethodCase> method_cases() {
       return laplace_twin(k, x, y, likelihood);
     };
   };
+  const auto at_mode = [](const Likelihood& likelihood) {
+    return [=](const Kernel& kernel) { return LaplaceGP(kernel, likelihood); };
+  };
+  const auto variational = [](const PlainLikelihood& likelihood) {
+    return [=](const PlainKernel& k, const Matrix& x, const Vector& y) {
+      return variational_twin(k, x, y, likelihood);
+    };
+  };
+  const auto count = [](double y) { return std::round(std::exp(y + 0.5)); };
   const Matrix z = uniform(4, 2, 3);
+  const auto sparse = [=](const PlainKernel& k, const Matrix& x, const Vector& y) {
+    return sparse_twin(k, x, y, kNoise, z);
+  };
   const GaussianLikelihood gaussian(kNoise);
-  return {{"dense reference", dense_method(), with(gaussian), same, exact},
-          {"cholesky", detail::cholesky_method(), with(gaussian), same, exact},
-          {"cg", detail::cg_method(), with(gaussian), same, exact},
-          {"kronecker", detail::kronecker_method(), with(gaussian), same, exact},
-          {"state space", detail::state_space_method(), with(gaussian), same, exact},
-          {"vecchia", detail::vecchia_method(),
-           [=](const Kernel& kernel) { return VecchiaGP(kernel, gaussian); }, same, exact},
-          {"sgpr", detail::sgpr_method(), [=](const Kernel& kernel) { return SparseGP(kernel, gaussian, z); },
-           same,
-           [=](const PlainKernel& k, const Matrix& x, const Vector& y) {
-             return sparse_twin(k, x, y, kNoise, z);
-           }},
-          {"poisson", detail::laplace_method(), with(PoissonLikelihood()),
-           [](double y) { return std::round(std::exp(y + 0.5)); }, laplace(plain_poisson())},
-          {"bernoulli", detail::laplace_method(), with(BernoulliLikelihood()),
-           [](double y) { return y > 0 ? 1 : 0; }, laplace(plain_bernoulli())},
-          {"student-t", detail::laplace_method(), with(StudentTLikelihood(0.3, 4.5)), same,
-           laplace(plain_student_t(0.3, 4.5))}};
+  return {
+      {"dense reference", dense_method(), with(gaussian), same, exact},
+      {"cholesky", detail::cholesky_method(), with(gaussian), same, exact},
+      {"cg", detail::cg_method(), with(gaussian), same, exact},
+      {"kronecker", detail::kronecker_method(), with(gaussian), same, exact},
+      {"state space", detail::state_space_method(), with(gaussian), same, exact},
+      {"vecchia", detail::vecchia_method(), [=](const Kernel& kernel) { return VecchiaGP(kernel, gaussian); },
+       same, exact},
+      {"sgpr", detail::sgpr_method(), [=](const Kernel& kernel) { return SparseGP(kernel, gaussian, z); },
+       same, sparse},
+      {"svgp", detail::svgp_method(),
+       [=](const Kernel& kernel) { return VariationalGP(kernel, gaussian, z); }, same, sparse},
+      {"variational poisson", detail::variational_method(), with(PoissonLikelihood()), count,
+       variational(plain_poisson())},
+      {"variational student-t", detail::variational_method(), with(StudentTLikelihood(0.3, 4.5)), same,
+       variational(plain_student_t(0.3, 4.5))},
+      {"poisson", detail::laplace_method(), at_mode(PoissonLikelihood()), count, laplace(plain_poisson())},
+      {"bernoulli", detail::laplace_method(), with(BernoulliLikelihood()),
+       [](double y) { return y > 0 ? 1 : 0; }, laplace(plain_bernoulli())},
+      {"student-t", detail::laplace_method(), at_mode(StudentTLikelihood(0.3, 4.5)), same,
+       laplace(plain_student_t(0.3, 4.5))}};
 }
 
 TEST(MethodSuite, CoversTheTable) {
@@ -81,6 +96,7 @@ class EveryMethod : public OnEveryBackend {
   }
   void for_each_method(const std::function<void(const Subject&)>& check) const {
     for (const MethodCase& one : method_cases()) {
+      if (is_float32() && one.method.traits().method == Method::variational) continue;  // It runs in float64
       SCOPED_TRACE(one.name);
       const std::array alone{&one.method};
       Options own = options();
@@ -199,7 +215,7 @@ TEST(LaplaceEvidence, NearsTheTrueIntegral) {
                              (f * f - 2 * prior(0, 1) * f * g + g * g) / (2 * determinant));
       }
     }
-    return GP(rbf({1.0}), likelihood).condition(x, y).log_marginal_likelihood() -
+    return LaplaceGP(rbf({1.0}), likelihood).condition(x, y).log_marginal_likelihood() -
            std::log(integral * kStep * kStep / (2 * M_PI * std::sqrt(determinant)));
   };
   const Vector counts{{150, 90}};

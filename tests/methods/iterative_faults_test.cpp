@@ -245,14 +245,15 @@ TEST_F(IterativeUse, AutomaticKeepsCholeskyWhereOtherLibrariesSwitch) {
             Solver::cholesky);
 }
 
-// Cholesky would need terabytes. The first report shows the choice, and cancels.
+// Cholesky would need terabytes. The first report of work shows the choice, and cancels.
 TEST_F(IterativeUse, AutomaticTakesCgWhereCholeskyCannotFit) {
   Matrix x(400000, 1);
   for (Index i = 0; i < x.rows(); ++i) x(i) = static_cast<double>(i);
   std::string stage;
-  const Options options{.device = Device::cpu(),
-                        .progress = [&](const Progress& progress) { return stage = progress.stage, false; },
-                        .iterative = {.preconditioner_rank = 1}};
+  const Options options{
+      .device = Device::cpu(),
+      .progress = [&](const Progress& progress) { return stage = progress.stage, stage == "estimating"; },
+      .iterative = {.preconditioner_rank = 1}};
   EXPECT_THROW(
       ExactGP(Kernel::parse("1 * rbf(lengthscale=1)"), GaussianLikelihood(1e-6)).condition(x, x, options),
       Cancelled);

@@ -38,7 +38,7 @@ std::vector<LaplaceCase> laplace_cases(const Matrix& x) {
 TEST_P(Likelihoods, GradientsEqualDifferences) {
   const Matrix x = uniform(20, 2, 1);
   for (const LaplaceCase& own : laplace_cases(x)) {
-    const GP gp(1.3 * rbf({{0.7, 0.9}}), own.likelihood, Mean::constant(0.2));
+    const LaplaceGP gp(1.3 * rbf({{0.7, 0.9}}), own.likelihood, Mean::constant(0.2));
     const Posterior posterior = gp.condition(x, own.y, options());
     const auto evidence = [&](const Matrix& values) {
       return with_parameter_values(gp, values).condition(x, own.y).log_marginal_likelihood();
@@ -55,7 +55,7 @@ TEST_P(Likelihoods, GradientsEqualDifferences) {
 TEST_P(Likelihoods, TheModeIsStationary) {
   const Matrix x = uniform(20, 1, 1);
   for (const LaplaceCase& own : laplace_cases(x)) {
-    const Vector mode = GP(rbf({0.5}), own.likelihood).condition(x, own.y, options()).predict_mean(x);
+    const Vector mode = LaplaceGP(rbf({0.5}), own.likelihood).condition(x, own.y, options()).predict_mean(x);
     // f = K ∇log p(y | f)
     Vector want = Vector::Zero(20);
     for (Index j = 0; j < 20; ++j) {

@@ -248,7 +248,7 @@ TEST_P(Fantasies, NameWhatIsWrong) {
   EXPECT_FAILS(InvalidArgument, "variance_weights", fantasy.gradient(x, y, y));
   EXPECT_FAILS(InvalidArgument, "multiple", fantasy.fantasize(x, x));
   EXPECT_FAILS(InvalidArgument, "no sample 3", fantasy.to_posterior(3));
-  EXPECT_FAILS(Unsupported, "Gaussian",
+  EXPECT_FAILS(InvalidArgument, "a count must be",
                GP(rbf(), PoissonLikelihood()).condition(x, Vector::Ones(2), options()).fantasize(x, y));
 }
 

@@ -72,8 +72,15 @@ GP with_parameter_values(const GP& gp, const Vector& values) {
       likelihood = GaussianLikelihood(noise);
     }
   }
-  return GP(kernel, likelihood,
-            gp.mean().value().is_given() ? Mean::constant(like(gp.mean().value())) : gp.mean());
+  if (likelihood.dispersion().is_given()) likelihood = NegativeBinomialLikelihood(take(1)[0]);
+  const Mean mean = gp.mean().value().is_given() ? Mean::constant(like(gp.mean().value())) : gp.mean();
+  if (gp.inducing_count() > 0) {
+    Matrix points = gp.inducing_points();
+    std::ranges::copy(take(points.size()), points.data());
+    return VariationalGP(kernel, likelihood, points, mean);
+  }
+  if (gp.requested_method() == Method::variational) return VariationalGP(kernel, likelihood, mean);
+  return gp.requested_method() ? LaplaceGP(kernel, likelihood, mean) : GP(kernel, likelihood, mean);
 }
 
 }  // namespace krig::test

@@ -137,7 +137,8 @@ class Contraction {
       for (int f = 0; f < term.count; ++f) {
         const Factor& factor = kernel_.factors[term.first + f];
         double* sum = sums + factor.slot * Wide::kLanes;
-        if (has_shape_gradient(factor.profile)) add_total(tiles(f).by_shape, pairs.size(), term.coefficient, sum);
+        if (has_shape_gradient(factor.profile))
+          add_total(tiles(f).by_shape, pairs.size(), term.coefficient, sum);
         if (factor.profile == Profile::power) continue;
         sum += Wide::kLanes;
         pairs.template moments<true>(factor, factor.first, tiles(f).slope, term.coefficient, sum);

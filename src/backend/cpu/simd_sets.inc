@@ -159,7 +159,8 @@ class SetsInLanes {
   void substitute() {
     const auto inverse = Wide::splat(1) / result(0);
     auto own = Wide::zero() - inverse;
-    for (Size a = 0; a < m_; ++a) u_.set(a, Wide::zero() - matrix_[triangle(m_) + a]), v_.set(a, Wide::zero());
+    for (Size a = 0; a < m_; ++a)
+      u_.set(a, Wide::zero() - matrix_[triangle(m_) + a]), v_.set(a, Wide::zero());
     for (Size c = 1; c <= sets_.targets(); ++c) {
       const auto share = result(c) * inverse;
       own = hn::MulAdd(share, share, own);
@@ -223,16 +224,17 @@ class SetsInLanes {
 
   void scatter(const Lanes& from, double scale, const View& to) const {
     for (Size lane = 0; lane < live_; ++lane) {
-      for (Size a = 0; a < to.rows; ++a) to.as<double>()[a + (first_ + lane) * to.ld] = scale * from.at(a)[lane];
+      for (Size a = 0; a < to.rows; ++a)
+        to.as<double>()[a + (first_ + lane) * to.ld] = scale * from.at(a)[lane];
     }
   }
 
   // One block of a left-looking Cholesky factorisation, held in registers.
   template <bool OnDiagonal>
   HWY_NOINLINE void eliminate(Size row, Size col) {
-#define KRIG_EACH_ENTRY                                  \
-  KRIG_UNROLL for (int a = 0; a < kSetBlock; ++a)        \
-  KRIG_UNROLL for (int b = 0; b < kSetBlock; ++b) if (!OnDiagonal || b <= a)
+#define KRIG_EACH_ENTRY                           \
+  KRIG_UNROLL for (int a = 0; a < kSetBlock; ++a) \
+      KRIG_UNROLL for (int b = 0; b < kSetBlock; ++b) if (!OnDiagonal || b <= a)
     double* rows[kSetBlock];
     const double* cols[kSetBlock];
     KRIG_UNROLL
@@ -242,7 +244,8 @@ class SetsInLanes {
     Wide::Number block[kSetBlock][kSetBlock];
     KRIG_EACH_ENTRY block[a][b] = Wide::load(rows[a] + corner + b * kSetLanes);
     for (Size k = 0; k < corner; k += kSetLanes) {
-      KRIG_EACH_ENTRY block[a][b] = hn::NegMulAdd(Wide::load(rows[a] + k), Wide::load(cols[b] + k), block[a][b]);
+      KRIG_EACH_ENTRY block[a][b] =
+          hn::NegMulAdd(Wide::load(rows[a] + k), Wide::load(cols[b] + k), block[a][b]);
     }
     KRIG_UNROLL
     for (int j = 0; j < kSetBlock; ++j) {
@@ -256,7 +259,8 @@ class SetsInLanes {
       const auto inverse = inverse_pivots_[col + j];
       KRIG_EACH_ENTRY if (b == j) block[a][j] = block[a][j] * inverse;
       KRIG_EACH_ENTRY if (b > j) {
-        block[a][b] = hn::NegMulAdd(block[a][j], OnDiagonal ? block[b][j] : Wide::load(cols[b] + at), block[a][b]);
+        block[a][b] =
+            hn::NegMulAdd(block[a][j], OnDiagonal ? block[b][j] : Wide::load(cols[b] + at), block[a][b]);
       }
     }
     KRIG_EACH_ENTRY Wide::store(block[a][b], rows[a] + corner + b * kSetLanes);

@@ -22,6 +22,8 @@ class WhitenedPaths final : public PathUpdates {
       trend_draws_ = random.normal(trend->directions.cols, seen.cols());
       backend_.gemm(1, trend->directions, on_device(trend_draws_), 1, correction);
     }
+    if (const View q = posterior.widening(); !q.empty())
+      backend_.gemm(1, q, on_device(random.normal(q.cols, seen.cols())), 1, correction);
     posterior.unwhiten(correction);
     weights_ = DeviceMatrix(backend_, Real::f64, correction.rows, correction.cols);
     copy(backend_, posterior.weights(), weights_);
@@ -56,8 +58,9 @@ class WhitenedPaths final : public PathUpdates {
     return uploaded(backend_, kernel_.real(), view_of(host));
   }
 
-  // v ← M v.
+  // v ← M v. A widening could make e's covariance negative, so it is left out of M and drawn on its own.
   void weigh(DeviceMatrix& v) const {
+    if (!posterior_.widening().empty()) return;
     if (DeviceMatrix weighted = posterior_.weigh(v); weighted.data != nullptr) v = std::move(weighted);
   }
 

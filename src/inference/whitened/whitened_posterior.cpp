@@ -95,18 +95,18 @@ Vector WhitenedPosterior::mean_weights() const { return downloaded(backend(), we
 
 void WhitenedPosterior::marginals(const MatrixRef& x, Vector& mean, Vector* variance) const {
   if (variance != nullptr) return LatentPosterior::marginals(x, mean, variance);
-  kernel_means(*model().kernel, support(), weights(), x, mean);
+  kernel_means(*model().kernel, support(), weights(), x, view_of(mean));
 }
 
 void kernel_means(const DeviceKernel& kernel, const View& support, const View& alpha, const MatrixRef& x,
-                  Vector& mean) {
+                  const View& means) {
   constexpr Size kChunk = 1 << 16;
   for (Size first = 0; first < x.rows(); first += kChunk) {
     note_progress("predicting", first, x.rows());
     const Size count = std::min(kChunk, x.rows() - first);
-    const DeviceMatrix out(kernel.backend(), alpha.real, count);
+    const DeviceMatrix out(kernel.backend(), alpha.real, count, alpha.cols);
     kernel.product(kernel.embed(view_of(x).row_range(first, count)), support, alpha, out);
-    download(kernel.backend(), {{out, view_of(mean).row_range(first, count)}});
+    download(kernel.backend(), {{out, means.row_range(first, count)}});
   }
 }
 

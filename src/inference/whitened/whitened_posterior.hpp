@@ -27,6 +27,8 @@ class WhitenedPosterior : public LatentPosterior {
   virtual View weights() const = 0;
   // Null unless the mean has coefficients that are integrated out.
   virtual const Trend* trend() const { return nullptr; }
+  // Q (r × k), if M = I − Q Qᵀ; or else empty.
+  virtual View widening() const { return {}; }
   // Whether the support is the problem's rows, and TᵀMT the inverse of K + their noise.
   virtual bool is_exact() const { return true; }
   // The support's points; or if those are the problem's rows in another order, the row that each is.
@@ -64,8 +66,8 @@ struct WhitenedProbe final : Probe {
   bool is_projected = false;
 };
 
-// mean = K(x, support) α, for the features of a support. It stores no matrix.
+// means (on the host) = K(x, support) α, for the features of a support. It stores no matrix.
 void kernel_means(const DeviceKernel& kernel, const View& support, const View& alpha, const MatrixRef& x,
-                  Vector& mean);
+                  const View& means);
 
 }  // namespace krig::detail

@@ -185,8 +185,7 @@ void warn_of_float32(const CgProblem& cg, const CgSolution& solution, Summary& s
   if (error <= cg.system().options().tolerance) return;
   summary.warnings.push_back(
       fmt::format("float32 may move the means of joint predictions, gradients and fantasies by {:.1g} of the "
-                  "targets' spread; "
-                  "predict() is not affected; add noise or use float64",
+                  "targets' spread; predict() is not affected; add noise or use float64",
                   error));
 }
 

@@ -78,6 +78,22 @@ class LaplacePosterior final : public CholeskyPosterior {
   double log_evidence_;
 };
 
+// Among zeros the true posterior falls steeply above its mode. A normal one does not, and exp(f) magnifies
+// its tail.
+void warn_of_tail(const Problem& problem, const LatentPosterior& posterior, Summary& summary) {
+  constexpr Index kMostRows = 256;
+  constexpr double kLargestFactor = 10;
+  const Matrix rows =
+      problem.x(Eigen::seq(0, problem.rows() - 1, ceil_div(problem.rows(), kMostRows)), Eigen::all);
+  Vector means(rows.rows());
+  Vector variances(rows.rows());
+  posterior.marginals(rows, means, &variances);
+  if (std::exp(variances.maxCoeff() / 2) <= kLargestFactor) return;
+  summary.warnings.emplace_back(
+      "the tail of Laplace's approximation rules the expected count at some rows, which is then far too "
+      "large; use variational inference (VariationalGP, --method variational)");
+}
+
 class LaplaceMethod final : public InferenceMethod {
  public:
   MethodTraits traits() const override {
@@ -88,7 +104,10 @@ class LaplaceMethod final : public InferenceMethod {
             .saves_weights = true,
             .factorisations = 6};
   }
-  bool is_asked_by(const GP& gp) const override { return !gp.likelihood().is_gaussian(); }
+  bool is_asked_by(const GP& gp) const override {
+    const bool is_default = gp.likelihood().kind() == Likelihood::Kind::bernoulli;
+    return gp.requested_method().value_or(is_default ? Method::laplace : Method::exact) == Method::laplace;
+  }
 
   LatentPtr condition(const Problem& problem, const Vector& /*saved*/, Summary& summary) const override {
     ModeSearch mode(problem);
@@ -104,7 +123,10 @@ class LaplaceMethod final : public InferenceMethod {
     // z = Lᵀα
     DeviceMatrix whitened =
         mode.step.transposed_times(uploaded(problem.backend(), Real::f64, view_of(mode.alpha)));
-    return std::make_shared<LaplacePosterior>(problem, mode, std::move(whitened));
+    auto posterior = std::make_shared<LaplacePosterior>(problem, mode, std::move(whitened));
+    if (problem.model.observations.kind() == Likelihood::Kind::poisson)
+      warn_of_tail(problem, *posterior, summary);
+    return posterior;
   }
 
   EvidencePtr marginal_likelihood(const Problem& problem) const override {

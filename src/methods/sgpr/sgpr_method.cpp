@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "backend/matrices.hpp"
+#include "inference/inducing_points.hpp"
 #include "inference/whitened/whitened_posterior.hpp"
-#include "methods/sgpr/inducing_points.hpp"
 #include "methods/sgpr/sgpr_system.hpp"
 #include "methods/table.hpp"
 #include "solvers/cholesky/conditioning.hpp"
@@ -92,7 +92,7 @@ class SgprEvidence : public EvidenceFunction {
   const Problem& problem_;
 };
 
-class SgprMethod final : public InferenceMethod {
+class SgprMethod final : public InducingMethod {
  public:
   MethodTraits traits() const override {
     return {.method = Method::sgpr,
@@ -103,22 +103,6 @@ class SgprMethod final : public InferenceMethod {
             .saves_weights = true};
   }
   bool is_asked_by(const GP& gp) const override { return gp.inducing_count() > 0; }
-  Workload workload(const GP& gp, Workload work, bool /*is_prediction*/) const override {
-    work.support = gp.inducing_count();
-    return work;
-  }
-
-  GP with_own_parameters(const GP& asked, const GP& plain, const MatrixRef& x,
-                         const Options& options) const override {
-    const bool chooses = asked.inducing_count() > asked.inducing_points().rows();
-    return InducingPoints(chooses ? choose_inducing_points(plain.kernel(), x, asked.inducing_count(), options)
-                                  : asked.inducing_points())
-        .attached_to(plain);
-  }
-  std::shared_ptr<MethodParameters> own_parameters(const GP& gp, const BoundModel& model) const override {
-    model.check_points("inducing_points", gp.inducing_points());
-    return std::make_shared<InducingPoints>(gp.inducing_points());
-  }
 
   LatentPtr condition(const Problem& problem, const Vector& /*saved*/, Summary& summary) const override {
     SgprSystem system(problem, summary.jitter, problem.options.progress);

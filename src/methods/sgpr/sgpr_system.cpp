@@ -5,34 +5,13 @@
 #include "backend/matrices.hpp"
 #include "backend/tuning.hpp"
 #include "core/checks.hpp"
+#include "inference/inducing_points.hpp"
 #include "inference/whitened/trend.hpp"
 #include "krig/errors.hpp"
-#include "methods/sgpr/inducing_points.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {
-
-// A nugget makes the inducing variables noisy, which leaves the bound a bound. It is always there, since
-// adding one only after a failure would make the objective jump.
-double usual_nugget(Real real) { return real == Real::f64 ? 1e-12 : 1e-6; }
-constexpr double kLargestNugget = 1e-3;
-
-// The lower triangle of out += v vᵀ, by bands of columns that reach a little above it.
-void add_gram(Backend& backend, const View& v, const View& out) {
-  const Size r = v.rows;
-  const Size least = tuning_of(backend).least_gram_band;
-  const Size band = std::max(least, round_up(r / 8, 16));
-  for (Size first = 0; first < r; first += band) {
-    const Size width = std::min(band, r - first);
-    const View target = out.block(first, first, r - first, width);
-    if (v.real == out.real) {
-      backend.gemm(1, v.row_range(first, r - first), v.row_range(first, width).t(), 1, target);
-    } else {
-      add(backend, 1, product(backend, v.row_range(first, r - first), v.row_range(first, width).t()), target);
-    }
-  }
-}
 
 void check_sgpr_noise(const Problem& problem) {
   Index row = 0;
@@ -66,10 +45,8 @@ SgprSystem::SgprSystem(const Problem& problem, double jitter, const ProgressCall
       gram_(filled(backend_, Real::f64, features_.rows, features_.rows, 0)),
       projected_(filled(backend_, Real::f64, features_.rows, 1, 0)) {
   check_sgpr_noise(problem);
-  while ((factorisation_ = factorise_inducing(nugget_, factor_)).failed()) {
-    if (100 * nugget_ > kLargestNugget) return;
-    nugget_ *= 100;
-  }
+  factorisation_ = factorise_with_nugget(kernel_, features_, nugget_, factor_);
+  if (failed()) return;
   add_rows(0, progress);
   solve();
 }
@@ -93,21 +70,9 @@ SgprSystem::SgprSystem(const Problem& problem, Size first_row, const SgprSystem&
 
 bool SgprSystem::has_raised_nugget() const { return nugget_ > usual_nugget(problem_.real()); }
 
-Factorisation SgprSystem::factorise_inducing(double nugget, const View& factor) const {
-  const Converted features(backend_, Real::f64, features_);
-  const DeviceMatrix nuggets(backend_, Real::f64, features.rows);
-  kernel_.diagonal(features, nuggets);
-  // A point without variance has a row of zeros, and any pivot serves it.
-  Vector host = downloaded(backend_, nuggets);
-  for (double& entry : host) entry = entry == 0 ? 1 : nugget * entry;
-  backend_.upload(view_of(host), nuggets);
-  KernelOperator(kernel_, features, nuggets).fill_lower(factor);
-  return {try_cholesky(backend_, factor).report, host.mean()};
-}
-
 Vector SgprSystem::variance_from_nugget(const MatrixRef& x) const {
   const DeviceMatrix finer(backend_, Real::f64, factor_.rows, factor_.rows);
-  if (factorise_inducing(usual_nugget(Real::f64), finer).failed())
+  if (factorise_inducing(kernel_, features_, usual_nugget(Real::f64), finer).failed())
     return Vector::Constant(x.rows(), HUGE_VAL);
   const DeviceMatrix cross =
       kernel_.matrix(Converted(backend_, Real::f64, features_), kernel_.embed(view_of(x), Real::f64));
@@ -147,7 +112,7 @@ void SgprSystem::for_each_chunk(Size first_row, F&& use) const {
 void SgprSystem::add_rows(Size first_row, const ProgressCallback& progress) {
   rows_ += problem_.rows() - first_row;
   for_each_chunk(first_row, [&](const Chunk& chunk) {
-    add_gram(backend_, chunk.v, gram_);
+    add_gram(backend_, chunk.v, chunk.v, gram_);
     add(backend_, 1, product(backend_, chunk.v, uploaded(backend_, chunk.v.real, view_of(chunk.targets))),
         projected_);
     // Row by row, since the two traces nearly cancel.
@@ -195,10 +160,7 @@ void SgprSystem::add_inducing_gradient(const View& explained, const View& sums,
   backend_.solve_triangular(factor_.t(), weights);
   weights = cloned(backend_, weights.t());
   backend_.solve_triangular(factor_.t(), weights);
-  rescale(backend_, 1 + nugget_, weights.diagonal());
-  const Converted features(backend_, Real::f64, features_);
-  KernelOperator(kernel_, features).contract({weights}, sums);
-  kernel_.contract_points(features, features, {weights, 2}, by_features);
+  contract_inducing(kernel_, features_, nugget_, weights, sums, by_features);
 }
 
 // With M = I − B⁻¹ and e = t − Vᵀz, the derivative by K(Z, X) is L⁻ᵀ(z eᵀ + M V) D^−½.
@@ -245,13 +207,7 @@ void SgprSystem::gradient(Evidence& out) const {
   });
 
   out.by_kernel = parameter_gradient(kernel_, sums);
-  const Matrix& inducing = InducingPoints::of(problem_.model);
-  out.by_method.setZero(r, inducing.cols());
-  kernel_.lowered().pull_back(view_of(inducing), view_of(downloaded(backend_, by_features)),
-                              view_of(out.by_method));
-  for (Index column = 0; column < inducing.cols(); ++column) {
-    if (!problem_.model.layout().is_continuous(column)) out.by_method.col(column).setZero();
-  }
+  out.by_method = inducing_gradient(problem_.model, by_features);
 }
 
 }  // namespace krig::detail

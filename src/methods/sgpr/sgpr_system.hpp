@@ -37,7 +37,6 @@ class SgprSystem {
   struct Chunk;
   template <class F>
   void for_each_chunk(Size first_row, F&& use) const;
-  Factorisation factorise_inducing(double nugget, const View& factor) const;
   void add_rows(Size first_row, const ProgressCallback& progress);
   void solve();
   void add_inducing_gradient(const View& explained, const View& sums, const View& by_features) const;

@@ -89,6 +89,7 @@ class SeriesEvidence final : public EvidenceFunction {
  public:
   explicit SeriesEvidence(const Problem& problem) : system_(problem) {}
 
+  RowsRead rows_read() const override { return RowsRead::not_features; }
   bool evaluate(double jitter, Evidence& out) override {
     try {
       if (!system_.solve(jitter)) return false;

@@ -24,6 +24,7 @@ class VecchiaLikelihood final : public EvidenceFunction {
   std::optional<Value> value(double jitter);
 
   bool evaluate(double jitter, Evidence& out) override;
+  RowsRead rows_read() const override { return RowsRead::not_features; }
   bool renew() override;
   Vector shift_of_constants(double jitter) override;
 

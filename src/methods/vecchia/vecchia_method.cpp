@@ -2,12 +2,12 @@
 // is made on first use.
 
 #include <fmt/core.h>
-#include "inference/estimates.hpp"
 
 #include "backend/matrices.hpp"
 #include "backend/select.hpp"
 #include "core/lazy.hpp"
 #include "core/progress.hpp"
+#include "inference/estimates.hpp"
 #include "inference/same_problem.hpp"
 #include "methods/table.hpp"
 #include "methods/vecchia/joint.hpp"
@@ -141,8 +141,7 @@ class VecchiaPosterior final : public LatentPosterior {
     if (!is_joint_) return state_->rows();
     throw Unsupported(
         "a posterior that predicts jointly has no gradients by points, fantasies or sample paths; use the "
-        "one "
-        "that it came from");
+        "one that it came from");
   }
 
   // m × 2: the means and the variances.

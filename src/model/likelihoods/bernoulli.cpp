@@ -1,9 +1,9 @@
+#include <numbers>
+
 #include "model/likelihoods/families.hpp"
 
 namespace krig::detail {
 namespace {
-
-double logistic(double f) { return 1 / (1 + std::exp(-f)); }
 
 // Binary classification: P(y = 1) = logistic(f).
 class BernoulliFamily final : public LikelihoodFamily {
@@ -22,11 +22,10 @@ class BernoulliFamily final : public LikelihoodFamily {
     return {std::log(share / (1 - share)), 2};
   }
   // Labels that can be separated favour a huge variance, where Laplace's probabilities drift towards 1/2.
-  double variance_prior_deviation() const override { return 0.6; }
+  double variance_prior_deviation(bool asks_variational) const override { return asks_variational ? 2.5 : 1; }
 
   double log_density(double y, Latents f, const RowParameters& /*row*/) const override {
-    const double margin = y > 0 ? f[0] : -f[0];
-    return std::min(margin, 0.0) - std::log1p(std::exp(-std::abs(margin)));
+    return -softplus(y > 0 ? -f[0] : f[0]);
   }
   void gradient(double y, Latents f, const RowParameters& /*row*/, std::span<double> by_f) const override {
     by_f[0] = y > 0 ? logistic(-f[0]) : -logistic(f[0]);
@@ -34,6 +33,7 @@ class BernoulliFamily final : public LikelihoodFamily {
   double cdf(double y, Latents f, const RowParameters& /*row*/) const override {
     return y < 0 ? 0 : y >= 1 ? 1 : logistic(-f[0]);
   }
+  Bend bend(double /*y*/, const RowParameters& /*row*/) const override { return {0, std::numbers::pi}; }
   double information(double f, const RowParameters& /*row*/) const override {
     return std::max(logistic(f) * logistic(-f), kLeastInformation);
   }
@@ -48,6 +48,13 @@ class BernoulliFamily final : public LikelihoodFamily {
   }
   double predictive_quantile(double probability, const Predicted& at) const override {
     return 1 - predictive_mean(at) >= probability ? 0 : 1;
+  }
+  void class_probabilities(Latents means, Latents variances, const RowParameters& row,
+                           std::span<double> probabilities) const override {
+    // The smaller one is integrated, so that it keeps its digits.
+    const int rarer = means[0] > 0 ? 0 : 1;
+    probabilities[rarer] = std::exp(predictive_log_density(rarer, {row, means[0], variances[0]}));
+    probabilities[1 - rarer] = 1 - probabilities[rarer];
   }
   double latent_near(double /*y*/) const override { return 0; }
 };

@@ -13,6 +13,16 @@ const LikelihoodFamily& heteroskedastic_family();
 const LikelihoodFamily& student_t_family();
 const LikelihoodFamily& bernoulli_family();
 const LikelihoodFamily& poisson_family();
+const LikelihoodFamily& negative_binomial_family();
+const LikelihoodFamily& softmax_family();
+const LikelihoodFamily& robust_max_family();
+
+inline constexpr double kLeastDispersion = 1e-6;
+inline constexpr double kMostDispersion = 1e3;
+
+inline double logistic(double f) { return 1 / (1 + std::exp(-f)); }
+// log(1 + exp f).
+inline double softplus(double f) { return std::max(f, 0.0) + std::log1p(std::exp(-std::abs(f))); }
 
 // For Boost.Math: a bad argument gives a value that is not finite, which callers report.
 using QuietDouble = boost::math::policies::policy<

@@ -12,7 +12,7 @@
 
 namespace krig::detail {
 
-// The latent function's values at one row. Every family so far has one.
+// The latent values at one row: one, or one for each class.
 using Latents = std::span<const double>;
 
 // The parameters of p(y | f) at one row.
@@ -20,6 +20,13 @@ struct RowParameters {
   double noise = 0;
   double own = 0;             // The family's own parameter, if it has just one
   double log_normaliser = 0;  // LikelihoodFamily::log_normaliser(own), computed once
+  double epsilon = 0;         // Of robust-max
+};
+
+// Where log p(y | f) bends in f, and over what width.
+struct Bend {
+  double centre;
+  double width;
 };
 
 // A new observation whose latent value is N(mean, variance).
@@ -40,6 +47,9 @@ struct LikelihoodParts {
   Value noise{};
   Value degrees_of_freedom{};
   NoiseShape noise_shape{};
+  Value dispersion{};
+  Index classes = 0;
+  std::optional<double> epsilon{};
 };
 
 // What a family's first guess may use.
@@ -48,6 +58,7 @@ struct LikelihoodGuess {
   bool replaces_given;  // Fixed values always stay
   const MatrixRef& x;
   int index_column;  // −1 if there is none
+  double largest_target;
 };
 
 class LikelihoodFamily {
@@ -70,7 +81,7 @@ class LikelihoodFamily {
   virtual std::optional<Vector> latent_targets(const MatrixRef& y) const { return Vector(y); }
   virtual LatentScale latent_scale(const Vector& latent) const = 0;
   // Of the default prior on the logarithm of the kernel's variance.
-  virtual double variance_prior_deviation() const { return 2.5; }
+  virtual double variance_prior_deviation(bool /*asks_variational*/) const { return 2.5; }
 
   // Its own parameters, which follow the noise. Without a name it has none.
   virtual std::string_view own_name() const { return ""; }
@@ -90,8 +101,20 @@ class LikelihoodFamily {
   // P(Y ≤ y | f).
   virtual double cdf(double y, Latents f, const RowParameters& row) const = 0;
 
+  // For variational inference: E log p(y | f) for independent normal latent values, and its gradients by
+  // their means and variances. The default, in expectations.cpp, integrates over one value, around bend().
+  virtual double expected_log_density(double y, Latents means, Latents variances, const RowParameters& row,
+                                      std::span<double> by_means, std::span<double> by_variances) const;
+  virtual Bend bend(double /*y*/, const RowParameters& /*row*/) const {
+    return {0, std::numeric_limits<double>::infinity()};
+  }
+  // Its derivatives by the noise and by the own parameter.
+  std::pair<double, double> expected_by_parameters(double y, double mean, double variance,
+                                                   const RowParameters& row) const;
+
   // For Laplace's approximation: the Fisher information W, and d log W / df. If log p is concave in f, W is
   // −∂² log p / ∂f²; if not, W must not depend on f.
+  virtual bool suits_laplace() const { return true; }
   virtual bool is_log_concave() const { return true; }
   virtual double information(double f, const RowParameters& row) const = 0;
   virtual double information_log_slope(double /*f*/) const { return 0; }
@@ -107,6 +130,9 @@ class LikelihoodFamily {
   virtual double predictive_log_density(double y, const Predicted& at) const;
   virtual double predictive_cdf(double y, const Predicted& at) const;
   virtual double predictive_quantile(double probability, const Predicted& at) const = 0;
+  // For labels: the probability of each class.
+  virtual void class_probabilities(Latents /*means*/, Latents /*variances*/, const RowParameters& /*row*/,
+                                   std::span<double> /*probabilities*/) const {}
   // Near the f at which p(y | f) changes fastest, for those integrals.
   virtual double latent_near(double y) const { return y; }
 };
@@ -120,7 +146,12 @@ inline const LikelihoodFamily& family_of(const Likelihood& likelihood) {
 
 // Whether every parameter is given.
 bool is_complete(const Likelihood& likelihood);
-// Throws InvalidArgument unless y is rows × 1, finite, and valid for the kind.
-void check_targets(Likelihood::Kind kind, std::string_view name, const MatrixRef& y, Size rows);
+inline constexpr Index kMostClasses = 1000;
+// How many classes its labels have; 0 unless they are labels.
+inline Index class_count(const Likelihood& likelihood) {
+  return likelihood.kind() == Likelihood::Kind::bernoulli ? 2 : likelihood.classes();
+}
+// Throws InvalidArgument unless y is rows × 1, finite, and valid for the likelihood.
+void check_targets(const Likelihood& likelihood, std::string_view name, const MatrixRef& y, Size rows);
 
 }  // namespace krig::detail

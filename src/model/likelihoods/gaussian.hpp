@@ -20,6 +20,12 @@ class GaussianFamily : public LikelihoodFamily {
   double cdf(double y, Latents f, const RowParameters& row) const override {
     return predictive_cdf(y, {row, f[0], 0});
   }
+  double expected_log_density(double y, Latents means, Latents variances, const RowParameters& row,
+                              std::span<double> by_means, std::span<double> by_variances) const override {
+    gradient(y, means, row, by_means);
+    by_variances[0] = -0.5 / row.noise;
+    return log_density(y, means, row) + by_variances[0] * variances[0];
+  }
   double information(double /*f*/, const RowParameters& row) const override { return 1 / row.noise; }
   std::pair<double, double> by_parameters(double y, double f, double variance,
                                           const RowParameters& row) const override {

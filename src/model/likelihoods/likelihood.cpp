@@ -4,9 +4,19 @@
 
 #include "core/checks.hpp"
 #include "krig/errors.hpp"
+#include "model/likelihoods/families.hpp"
 #include "model/likelihoods/observation_model.hpp"
 
 namespace krig {
+namespace {
+
+Index checked_classes(Index classes) {
+  if (classes == 0 || (classes >= 2 && classes <= detail::kMostClasses)) return classes;
+  throw InvalidArgument(
+      fmt::format("classes must be from 2 to {}, but is {}", detail::kMostClasses, classes));
+}
+
+}  // namespace
 
 Likelihood::Likelihood(Kind kind, Value noise, Value degrees_of_freedom, Vector row_noise,
                        NoiseShape noise_shape)
@@ -35,6 +45,27 @@ Likelihood::Likelihood(Kind kind, Value noise, Value degrees_of_freedom, Vector 
   if ((noise_shape_.upper.array() < noise_shape_.lower.array()).any()) {
     throw InvalidArgument("the noise shape's upper is below its lower");
   }
+}
+
+NegativeBinomialLikelihood::NegativeBinomialLikelihood(Value dispersion)
+    : Likelihood(Kind::negative_binomial, {}) {
+  const auto is_in_range = [](double number) {
+    return number >= detail::kLeastDispersion && number <= detail::kMostDispersion;
+  };
+  if (dispersion.is_list() || !std::ranges::all_of(dispersion.numbers(), is_in_range))
+    throw InvalidArgument("dispersion must be one number from 1e-6 to 1e3");
+  dispersion_ = std::move(dispersion);
+}
+
+SoftmaxLikelihood::SoftmaxLikelihood(Index classes) : Likelihood(Kind::softmax, {}) {
+  classes_ = checked_classes(classes);
+}
+
+RobustMaxLikelihood::RobustMaxLikelihood(Index classes, double epsilon) : Likelihood(Kind::robust_max, {}) {
+  if (!(epsilon > 0 && epsilon < 0.5))
+    throw InvalidArgument(fmt::format("epsilon must lie between 0 and 0.5, but is {}", epsilon));
+  classes_ = checked_classes(classes);
+  epsilon_ = epsilon;
 }
 
 GaussianLikelihood GaussianLikelihood::per_row(const MatrixRef& noise, const Value& default_noise) {

@@ -67,6 +67,8 @@ std::vector<Axis> ObservationModel::axes(const AxisScales& scales) const {
   // As a share of the targets' variance, the least noise with which K still factorises.
   const double least = scales.model.real() == Real::f64 ? 1e-8 : 1e-5;
   const bool is_shared = noise_count() < variances.size();
+  // Fidelities are mostly simulations, which have next to no noise.
+  const double plateau = has_fidelities(scales.typical_kernel) ? std::log(100) : 0;
   std::vector<Axis> result;
   for (Size k = 0; k < noise_count(); ++k) {
     const double variance = is_shared ? variances.mean() : variances(k);
@@ -75,6 +77,7 @@ std::vector<Axis> ObservationModel::axes(const AxisScales& scales) const {
         {.scale = variance,
          .box = log_box(least * (is_shared ? variances.minCoeff() / variance : 1), 10 * signal / variance),
          .prior_centre = std::log(0.01),
+         .prior_plateau = plateau,
          .prior_deviation = 3,
          .at_lower = "the targets seem to have no noise; if so, fix it at 0"});
   }
@@ -103,7 +106,7 @@ void ObservationModel::average_row_noise(const MatrixRef& x) {
 
 RowParameters ObservationModel::row_parameters() const {
   const double own = size() == noise_count() + 1 ? values_.back() : 0;
-  return {.own = own, .log_normaliser = family_->log_normaliser(own)};
+  return {.own = own, .log_normaliser = family_->log_normaliser(own), .epsilon = given_.epsilon()};
 }
 
 Size ObservationModel::level_of(const MatrixRef& x, Index row) const {

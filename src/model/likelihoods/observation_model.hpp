@@ -20,6 +20,10 @@ class ObservationModel final : public ParameterBlock {
 
   Likelihood::Kind kind() const { return given_.kind(); }
   const LikelihoodFamily& family() const { return *family_; }
+  // As it was given, without later values.
+  const Likelihood& given() const { return given_; }
+  // How many latent values a row has.
+  Index latents() const { return std::max<Index>(given_.classes(), 1); }
   bool is_gaussian() const { return given_.is_gaussian(); }
   bool is_per_row() const { return given_.is_per_row(); }
   bool needs_row_noise() const { return given_.needs_row_noise(); }

@@ -1,30 +1,16 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <numbers>
 
-#include "core/statistics.hpp"
-#include "model/likelihoods/families.hpp"
+#include "model/likelihoods/counts.hpp"
 
 namespace krig::detail {
 namespace {
 
 // Counts with rate exp(f).
-class PoissonFamily final : public LikelihoodFamily {
+class PoissonFamily final : public CountFamily {
  public:
   std::string_view name() const override { return "poisson"; }
   Likelihood make(LikelihoodParts /*parts*/) const override { return PoissonLikelihood(); }
-
-  bool is_discrete() const override { return true; }
-  bool is_valid_target(double y) const override { return y >= 0 && y <= 1e12 && y == std::floor(y); }
-  std::string_view valid_targets() const override { return "a count must be a whole number from 0 to 1e12"; }
-  double inverse_link(double f) const override { return std::exp(f); }
-
-  std::optional<Vector> latent_targets(const MatrixRef& y) const override {
-    const Vector counts = y;
-    return Vector((counts.array() + 0.5).log());
-  }
-  LatentScale latent_scale(const Vector& latent) const override {
-    return {latent.mean(), std::max(spread_of(latent), 0.1)};
-  }
 
   double log_density(double y, Latents f, const RowParameters& /*row*/) const override {
     return y * f[0] - std::exp(f[0]) - boost::math::lgamma(y + 1, QuietDouble());
@@ -45,20 +31,26 @@ class PoissonFamily final : public LikelihoodFamily {
     }
     return boost::math::gamma_q(std::floor(y) + 1, rate, QuietDouble());
   }
+  // About f = log y, since for large counts the terms nearly cancel.
+  double expected_log_density(double y, Latents means, Latents variances, const RowParameters& row,
+                              std::span<double> by_means, std::span<double> by_variances) const override {
+    const double rate = std::exp(means[0] + variances[0] / 2);
+    by_means[0] = y - rate;
+    by_variances[0] = -rate / 2;
+    if (y == 0) return -rate;
+    const double peak = std::log(y);
+    const double offset = means[0] - peak;
+    return y * (offset - std::expm1(offset + variances[0] / 2)) + log_density(y, {&peak, 1}, row);
+  }
   double information(double f, const RowParameters& /*row*/) const override {
     return std::max(std::exp(f), kLeastInformation);
   }
   double information_log_slope(double /*f*/) const override { return 1; }
 
-  double predictive_mean(const Predicted& at) const override { return std::exp(at.mean + at.variance / 2); }
   double predictive_variance(const Predicted& at) const override {
     const double rate = predictive_mean(at);
     return rate * (1 + rate * std::expm1(at.variance));
   }
-  double predictive_quantile(double probability, const Predicted& at) const override {
-    return count_quantile(*this, probability, at);
-  }
-  double latent_near(double y) const override { return std::log(std::max(y, 0.0) + 0.5); }
 };
 
 }  // namespace

@@ -55,6 +55,8 @@ class StudentTFamily final : public LikelihoodFamily {
                             (y - f[0]) / std::sqrt(row.noise));
   }
 
+  Bend bend(double y, const RowParameters& row) const override { return {y, std::sqrt(row.own * row.noise)}; }
+
   bool is_log_concave() const override { return false; }
   double information(double /*f*/, const RowParameters& row) const override {
     return (row.own + 1) / ((row.own + 3) * row.noise);

@@ -26,6 +26,13 @@ Mean Mean::constant(Value value) {
   return mean;
 }
 
+Mean Mean::with_exposure(int column) const {
+  if (column < 0) throw InvalidArgument("the exposure's column cannot be negative");
+  Mean mean = *this;
+  mean.exposure_ = column;
+  return mean;
+}
+
 Mean Mean::function(const std::string& name, MeanFunction function) {
   if (name.empty() || !function.value) throw InvalidArgument("a mean function needs a name and a value");
   Mean mean(Kind::function);

@@ -11,6 +11,18 @@ namespace krig::detail {
 
 constexpr Size kMaxMonomials = 2000;
 
+void check_exposure(const Mean& mean, std::string_view name, const MatrixRef& x) {
+  const std::optional<int> column = mean.exposure();
+  if (!column) return;
+  if (*column >= x.cols())
+    throw InvalidArgument(
+        fmt::format("the exposure is column {} (from 0), but {} has {}", *column, name, x.cols()));
+  if (Index row = 0; x.rows() > 0 && x.col(*column).minCoeff(&row) <= 0) {
+    throw InvalidArgument(fmt::format("{} is {} at row {}, column {}, but an exposure must be above 0", name,
+                                      x(row, *column), row, *column));
+  }
+}
+
 MeanModel::MeanModel(const Mean& mean, InputLayout layout, const MatrixRef& x, const MatrixRef& y)
     : given_(mean), layout_(std::move(layout)), values_(mean.value().numbers()) {
   const int outputs = layout_.has_derivatives() ? 1 : layout_.groups();
@@ -110,7 +122,8 @@ std::vector<Axis> MeanModel::axes(const AxisScales& scales) const {
 }
 
 Mean MeanModel::mean() const {
-  return values_.empty() ? given_ : Mean::constant(with_numbers(given_.value(), values_));
+  return values_.empty() ? given_
+                         : with_exposure_of(given_, Mean::constant(with_numbers(given_.value(), values_)));
 }
 
 Size MeanModel::constant_of(const MatrixRef& x, Index row) const {
@@ -132,6 +145,7 @@ void MeanModel::evaluate(const MatrixRef& x, Eigen::Ref<Vector> out) const {
       out(i) = index < 0 ? 0 : values_[index];
     }
   }
+  if (const std::optional<int> column = given_.exposure()) out.array() += x.col(*column).array().log();
 }
 
 void MeanModel::pull_back(const MatrixRef& x, const Evidence& evidence, std::span<double> gradient) const {
@@ -150,6 +164,8 @@ void MeanModel::pull_back_points(const MatrixRef& x, const MatrixRef& by_mean, c
     check_matrix("the mean function's gradient", slopes, x.rows(), x.cols());
     by_x += by_mean.col(0).asDiagonal() * slopes;
   }
+  if (const std::optional<int> column = given_.exposure())
+    by_x.col(*column) += by_mean.col(0).cwiseQuotient(x.col(*column));
   for (Index j = 0; j < basis_size(); ++j) {
     const auto [group, first, second] = monomials_[j];
     for (Index i = 0; i < x.rows(); ++i) {

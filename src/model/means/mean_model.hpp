@@ -9,6 +9,14 @@
 
 namespace krig::detail {
 
+// `mean`, with the exposure that `source` has, if any.
+inline Mean with_exposure_of(const Mean& source, const Mean& mean) {
+  const std::optional<int> column = source.exposure();
+  return column ? mean.with_exposure(*column) : mean;
+}
+// Throws InvalidArgument unless x has the mean's exposure, if any, and it is positive.
+void check_exposure(const Mean& mean, std::string_view name, const MatrixRef& x);
+
 // A prior mean with every parameter given: a known part, plus for a trend a basis whose coefficients are
 // integrated out. A trend's known part is its least-squares fit, which changes no result and saves digits.
 class MeanModel final : public ParameterBlock {
@@ -27,7 +35,11 @@ class MeanModel final : public ParameterBlock {
 
   // out (m × 1) = the known part at x (m × d).
   void evaluate(const MatrixRef& x, Eigen::Ref<Vector> out) const;
-  bool varies_with_x() const { return basis_size() > 0 || given_.kind() == Mean::Kind::function; }
+  bool varies_with_x() const {
+    return basis_size() > 0 || given_.kind() == Mean::Kind::function || given_.exposure();
+  }
+  bool is_zero() const { return kind() == Mean::Kind::zero && !given_.exposure(); }
+  void check_points(std::string_view name, const MatrixRef& x) const { check_exposure(given_, name, x); }
   // by_x (m × d) += the chain rule from by_mean (m × 1) and by_basis (m × basis_size).
   void pull_back_points(const MatrixRef& x, const MatrixRef& by_mean, const MatrixRef& by_basis,
                         Eigen::Ref<Matrix> by_x) const;

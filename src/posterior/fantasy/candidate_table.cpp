@@ -68,8 +68,7 @@ void CandidateTable::follow(const CandidateTable& earlier) {
   if (!goes_on && sets_ != earlier.targets.cols()) {
     throw InvalidArgument(
         fmt::format("after {} set(s) of {} sample(s), candidates need the same sets and a multiple of the "
-                    "samples, or {} sets, "
-                    "but have {} set(s) of {} sample(s)",
+                    "samples, or {} sets, but have {} set(s) of {} sample(s)",
                     earlier.sets(), earlier.samples(), earlier.targets.cols(), sets_, samples()));
   }
   const Index before = earlier.points();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/memory_error.hpp"
+#include "posterior/composite.hpp"
 #include "posterior/fantasy/test_block.hpp"
 
 namespace krig {
@@ -37,14 +38,25 @@ void check_weights(const FantasyState& state, const TestShape& shape, const Fant
   check("mean_weights", weights.mean, rows, shape.columns);
   check("variance_weights", weights.variance, rows, 1);
   check("the weights on the covariance", weights.covariance, rows, shape.points);
+  if (state.sites && weights.y_samples.size() > 0)
+    throw Unsupported("weights on y_samples need Gaussian noise");
   check("the weights on y_samples", weights.y_samples, state.y_samples.rows(), state.y_samples.cols());
+}
+
+void check_for_likelihood(const Likelihood& likelihood, const Candidates& candidates) {
+  if (likelihood.is_gaussian()) return;
+  if (candidates.base_samples.size() > 0 || candidates.noise_new.size() > 0)
+    throw Unsupported(
+        "base_samples and noise_new need Gaussian noise; under other likelihoods give y_samples");
+  const Matrix& y = candidates.y_samples;
+  for (Index j = 0; j < y.cols(); ++j) detail::check_targets(likelihood, "y_samples", y.col(j), y.rows());
 }
 
 }  // namespace
 
 Fantasy Posterior::fantasize(const Candidates& candidates) const {
-  if (!likelihood().is_gaussian())
-    throw Unsupported("fantasies need Gaussian noise; use update() under other likelihoods");
+  require_plain(*state_, "fantasies");
+  check_for_likelihood(likelihood(), candidates);
   return detail::make_fantasy(*this, nullptr, candidates);
 }
 
@@ -59,6 +71,7 @@ Fantasy Posterior::fantasize(const MatrixRef& x_new, const MatrixRef& y_samples,
 }
 
 Fantasy Fantasy::fantasize(const Candidates& candidates) const {
+  check_for_likelihood(state_->parent.likelihood(), candidates);
   return make_fantasy(state_->parent, &state_->table, candidates);
 }
 

@@ -62,7 +62,7 @@ void FantasyAdjoint::queue_candidates(std::vector<Transfer>& transfers) {
   });
   by_points->add_means(by_means_);
   by_points->add_covariance(*s.probe, s.by_set(twice));
-  if (s.model().observations.varies_with_x()) {
+  if (s.model().observations.varies_with_x() || s.sites) {
     by_noise_ = DeviceMatrix(backend_, Real::f64, by_means_.rows);
     const Vector halves = 0.5 * s.table.has_model_noise;
     multiply_elementwise(backend_, s.by_set(twice).diagonal().t(),
@@ -81,8 +81,10 @@ void FantasyAdjoint::queue_candidates(std::vector<Transfer>& transfers) {
 void FantasyAdjoint::collect(FantasyGradient& gradient) const {
   Matrix by_x = by_points->gradient(state_.table.x, host_means_);
   state_.model().observations.pull_back_points(state_.table.x, host_noise_, by_x);
-  check_result(host_targets_);
-  state_.table.distribute(by_x, host_targets_, gradient);
+  Matrix by_targets = host_targets_;
+  if (state_.sites) state_.sites->pull_back(by_targets, host_noise_, by_x);
+  check_result(by_targets);
+  state_.table.distribute(by_x, by_targets, gradient);
 }
 
 }  // namespace krig::detail

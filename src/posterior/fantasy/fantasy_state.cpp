@@ -41,7 +41,8 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   factor = DeviceMatrix(backend, real, table.points(), table.x.rows());
 
   const Vector known = latent().known_mean(table.x);
-  Matrix centred = table.targets;
+  if (!model().observations.is_gaussian() && !table.has_own_noise()) sites.emplace(latent(), table);
+  Matrix centred = sites ? sites->targets : table.targets;
   shift_targets(centred, known, table.is_given, -1);
   whitened = DeviceMatrix(backend, real, centred.rows(), centred.cols());
   Matrix drawn(centred.rows(), table.draws_targets() ? centred.cols() : 0);
@@ -57,7 +58,7 @@ FantasyState::FantasyState(Posterior start, const CandidateTable* earlier, const
   const DeviceMatrix reference(backend, real, noise.rows(), noise.cols());
   const auto upload = [&] {
     Eigen::Map<Vector> by_point(noise.data(), noise.size());
-    by_point = table.noise;
+    by_point = sites ? sites->noise : table.noise;
     for (Index set = 0; set < table.sets(); ++set) {
       model().add_jitter(table.x.middleRows(set * noise.rows(), noise.rows()),
                          parent.summary().jitter + jitter(set), noise.col(set));

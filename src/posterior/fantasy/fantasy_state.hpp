@@ -5,6 +5,7 @@
 // docs/fantasies.md derives the predictions and gradients. Matrices of Q rows hold set after set by columns.
 
 #include "posterior/fantasy/candidate_table.hpp"
+#include "posterior/fantasy/sites.hpp"
 #include "posterior/posterior_state.hpp"
 #include "solvers/cholesky/cholesky.hpp"
 
@@ -22,6 +23,8 @@ struct FantasyState {
 
   Posterior parent;
   CandidateTable table;
+  std::optional<CandidateSites>
+      sites;  // In place of its targets and noise, if the likelihood is not Gaussian
   ProbePtr probe;
   DeviceMatrix factor;        // R: Q × (b·Q)
   DeviceMatrix mixed_factor;  // Empty unless targets are drawn, and likewise is_given
@@ -38,7 +41,8 @@ struct FantasyState {
   Factorisation report_of(const Matrix& reports, Index set) const;
 };
 
-// Unlike Posterior::fantasize, this takes any likelihood: the targets are latent values plus noise_new.
+// Unlike Posterior::fantasize, this takes noise_new under any likelihood: the targets are then latent values
+// plus that.
 Fantasy make_fantasy(const Posterior& parent, const CandidateTable* earlier, const Candidates& candidates);
 
 // Throws Unsupported if float32 cannot tell points this far from the data apart.

@@ -58,7 +58,7 @@ from ._gaussian import (
     wasserstein2,
     wasserstein2_loss,
 )
-from ._gp import GP, ExactGP, Fit, SparseGP, VecchiaGP
+from ._gp import GP, ExactGP, Fit, LaplaceGP, SparseGP, VariationalGP, VecchiaGP
 from ._kernels import (
     Fixed,
     Kernel,
@@ -85,8 +85,11 @@ from ._likelihoods import (
     GaussianLikelihood,
     HeteroskedasticLikelihood,
     Likelihood,
+    NegativeBinomialLikelihood,
     NoiseShape,
     PoissonLikelihood,
+    RobustMaxLikelihood,
+    SoftmaxLikelihood,
     StudentTLikelihood,
 )
 from ._means import Mean
@@ -121,7 +124,7 @@ from ._options import (
     system_info,
     version,
 )
-from ._outputs import StackedOutputs, at_output, stack_outputs
+from ._outputs import StackedOutputs, at_output, multi_fidelity, stack_outputs
 from ._posterior import (
     Interval,
     Posterior,
@@ -134,9 +137,17 @@ from ._posterior import (
 )
 from ._priors import Prior
 from ._progress import ProgressScope
+from ._transform import Transform
 
 __version__ = version()
 __all__ = [
+    "LaplaceGP",
+    "VariationalGP",
+    "NegativeBinomialLikelihood",
+    "RobustMaxLikelihood",
+    "SoftmaxLikelihood",
+    "Transform",
+    "multi_fidelity",
     "Acquisition",
     "AcquisitionGradient",
     "Array",

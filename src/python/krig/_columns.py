@@ -53,7 +53,7 @@ class Columns:
     noise_is_deviation: bool = False
     """Whether the noise column holds standard deviations."""
     classes: Sequence[str] = ()
-    """The text of targets 0 and 1, if they were text."""
+    """The text of labels 0, 1, ..., if a table had them."""
 
 
 class CodedRows(np.ndarray[Any, np.dtype[np.float64]]):
@@ -205,11 +205,13 @@ def new_rows(table: Any, columns: Columns, name: str, model: Any = None) -> tupl
 
 
 def read_targets(
-    y: Any, columns: Columns, name: str, model: Any = None, *, may_be_classes: bool = False
+    y: Any, columns: Columns, name: str, model: Any = None, *, class_rule: str = "never"
 ) -> tuple[Any, Sequence[str]]:
     """Targets as numbers, and their classes. In a table they may be spelled as a file spells them."""
     named = named_columns(y, name)
-    if named is None and (may_be_classes or columns.classes) and np.ndim(y) == 1 and not holds_numbers(y):
+    may_be_labels = named is None and (class_rule != "never" or columns.classes) and np.ndim(y) == 1
+    # Numbers in an array are places among the classes, unless those are themselves numbers.
+    if may_be_labels and (not holds_numbers(y) or _core.table_are_numbers(columns.classes)):
         named = {name: y}
     if named is None:
         return y, columns.classes
@@ -217,7 +219,7 @@ def read_targets(
     # Dates as targets are plain days, since a model has no encoding for its targets.
     if any(column.type.endswith("date") for column in frame.columns):
         return y, ()
-    (values, classes), messages = _core.table_targets(frame, columns, may_be_classes, model)
+    (values, classes), messages = _core.table_targets(frame, columns, class_rule, model)
     warn(messages)
     return values, classes
 

@@ -28,6 +28,10 @@ class Score:
     """The mean negative log predictive density."""
     coverage95: float
     calibration: Sequence[Coverage]
+    accuracy: float | None = None
+    """For labels: the share that the likeliest class got right."""
+    calibration_error: float | None = None
+    """The mean gap between that share and its probability, over ten bins of the probability."""
 
 
 def score(posterior: Posterior, x_test: Table, y_test: ArrayLike, noise: ArrayLike | None = None) -> Score:

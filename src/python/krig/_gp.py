@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +17,14 @@ from ._errors import InvalidArgument, warn
 from ._frames import frame_of, named_columns
 from ._held import Immutable
 from ._kernels import Kernel, matern
-from ._likelihoods import GaussianLikelihood, Likelihood
+from ._likelihoods import GaussianLikelihood, Likelihood, SoftmaxLikelihood
 from ._means import Mean
 from ._operators import CovarianceOperator
 from ._options import FitOptions, Options, Summary, VecchiaOptions
 from ._posterior import Posterior
+from ._transform import Transform
+
+_Model = TypeVar("_Model", bound="GP")
 
 
 class Fit(NamedTuple):
@@ -69,8 +72,9 @@ def _parts(
 class GP(Immutable):
     """A Gaussian-process prior and a likelihood.
 
-    Inference is exact under Gaussian noise, and by Laplace's approximation otherwise. The kernel may be
-    given as text. The defaults are a scaled Matérn-5/2 kernel, `GaussianLikelihood()` and `Mean.automatic()`.
+    Inference is exact under Gaussian noise, by Laplace's approximation for a `BernoulliLikelihood`, and
+    variational otherwise. The kernel may be given as text. The defaults are a scaled Matérn-5/2 kernel,
+    `Mean.automatic()` and `GaussianLikelihood()`, or `SoftmaxLikelihood()` for targets of text.
     For a table's categories the default kernel gets a factor `categorical`, as on the command line.
     """
 
@@ -91,7 +95,9 @@ class GP(Immutable):
     @classmethod
     def _holding(cls, native: Any) -> GP:
         model = super()._holding(native)
-        if model.inducing_count > 0:
+        if model.requested_method is not None:
+            model.__class__ = LaplaceGP if model.requested_method == "laplace" else VariationalGP
+        elif model.inducing_count > 0:
             model.__class__ = SparseGP
         elif model.vecchia is not None:
             model.__class__ = VecchiaGP
@@ -116,7 +122,7 @@ class GP(Immutable):
 
     @property
     def inducing_count(self) -> int:
-        """0 unless this is a SparseGP."""
+        """0 unless this is a SparseGP, or a VariationalGP with inducing points."""
         return _core.gp_inducing_count(self)
 
     @property
@@ -128,6 +134,23 @@ class GP(Immutable):
     def vecchia(self) -> VecchiaOptions | None:
         """None unless this is a VecchiaGP."""
         return _core.gp_vecchia_options(self)
+
+    @property
+    def requested_method(self) -> Literal["laplace", "variational"] | None:
+        """None unless this is a LaplaceGP or a VariationalGP."""
+        return _core.gp_requested_method(self)
+
+    @property
+    def transform(self) -> Transform:
+        """Of the targets."""
+        return _core.gp_transform(self)
+
+    def with_transform(self: _Model, transform: Transform | str) -> _Model:
+        """The same model of transformed targets: a Transform, or "none", "log", "box-cox" or "auto"."""
+        transform = Transform.parse(transform) if isinstance(transform, str) else transform
+        model = object.__new__(type(self))
+        vars(model).update(vars(self), _native=_core.gp_with_transform(self, transform)._native)
+        return model
 
     def covariance(self, x: ArrayLike, options: Options | None = None) -> CovarianceOperator:
         """The prior covariance of observations at x (n x d): the kernel's operator plus the noise's."""
@@ -153,14 +176,17 @@ class GP(Immutable):
         Otherwise as `condition`. Ctrl-C stops it.
         """
         model, rows, targets, columns = self._read(x, y)
-        fit: Fit = _core.gp_fit(model, rows, targets, options or Options(), fit_options or FitOptions())
+        fit_options = fit_options or FitOptions()
+        if len(columns.targets) > 1 and self.kernel == _default_kernel():
+            fit_options = replace(fit_options, try_independent_outputs=True)
+        fit: Fit = _core.gp_fit(model, rows, targets, options or Options(), fit_options)
         warn(fit.summary.warnings)
         return Fit(fit.posterior.with_columns(columns), fit.summary)
 
     def _read(self, x: Table, y: Table) -> tuple[GP, Array, Any, Columns]:
         """The model for these data, the data as it takes them, and their names."""
         named, names = named_columns(x, "x"), tuple(named_columns(y, "y") or ())
-        targets, classes = read_targets(y, Columns(), "y", may_be_classes=self.likelihood.kind == "bernoulli")
+        targets, classes = read_targets(y, Columns(), "y", class_rule=self._class_rule())
         given = None if self.kernel == _default_kernel() else self.kernel
         if named is None:
             rows, inputs = as_points(x, "x"), coding_of(x)
@@ -179,17 +205,40 @@ class GP(Immutable):
             columns = _core.table_with_index_column(columns)
         return self._for_table(kernel, columns), rows, targets, columns
 
+    def _class_rule(self) -> str:
+        likelihood = self.likelihood
+        is_default = likelihood.kind == "gaussian" and likelihood.noise is None
+        is_open = is_default and type(self) in (GP, VariationalGP) and self.transform.kind == "none"
+        return _core.table_class_rule(None if is_open else likelihood.kind)
+
     def _for_table(self, kernel: Kernel, columns: Columns) -> GP:
-        return GP(kernel, self.likelihood, self.mean) if columns.inputs else self
+        """The same model with this kernel, and with a classifier's likelihood if the targets need one."""
+        _, likelihood, *rest = self._arguments_for(columns)
+        if columns.classes and likelihood.is_gaussian:
+            likelihood = SoftmaxLikelihood()
+        return _rebuilt(self._maker(), (kernel, likelihood, *rest), self.transform)
+
+    def _maker(self) -> type[GP]:
+        """Its class, or the one of krig's that a user's class is derived from."""
+        return next(base for base in type(self).__mro__ if base.__module__ == __name__)
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.kernel, self.likelihood, self.mean
 
+    def _arguments_for(self, columns: Columns) -> tuple[Any, ...]:
+        return self._arguments()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments()
+        return _rebuilt, (type(self), self._arguments(), self.transform)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))})"
+        transform = "" if self.transform.kind == "none" else f".with_transform({self.transform!r})"
+        return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))}){transform}"
+
+
+def _rebuilt(maker: type[GP], arguments: tuple[Any, ...], transform: Transform) -> GP:
+    model = maker(*arguments)
+    return model if transform.kind == "none" else model.with_transform(transform)
 
 
 class ExactGP(GP):
@@ -204,14 +253,48 @@ class ExactGP(GP):
         self._adopt(_core.gp_exact(*_parts(kernel, likelihood, mean)), likelihood)
 
 
-class SparseGP(GP):
+class LaplaceGP(GP):
+    """Laplace's approximation at the mode, for the Student-t, Bernoulli or Poisson likelihood."""
+
+    def __init__(self, kernel: Kernel | str | None, likelihood: Likelihood, mean: Mean | None = None) -> None:
+        self._adopt(_core.gp_laplace(*_parts(kernel, likelihood, mean)), likelihood)
+
+
+class _InducingGP(GP):
+    _inducing_table: Mapping[str, Any] | None = None
+
+    def _adopt_inducing(
+        self, maker: str, parts: tuple[Kernel, Likelihood, Mean], inducing: int | Table
+    ) -> None:
+        kernel, likelihood, mean = parts
+        if (named := named_columns(inducing, "inducing")) is not None:
+            self._inducing_table = copy.deepcopy(named)
+            # Its categories get the training table's codes once that is known.
+            inducing = _core.table_encoded_inputs(frame_of(named, "inducing"))[0]
+        by = "count" if np.ndim(inducing) == 0 else "points"  # type: ignore[arg-type]
+        self._adopt(getattr(_core, f"{maker}_by_{by}")(kernel, likelihood, inducing, mean), likelihood)
+
+    def _inducing(self) -> int | Table | None:
+        if self._inducing_table is not None:
+            return self._inducing_table
+        return self.inducing_points if self.inducing_points.size else self.inducing_count or None
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.kernel, self.likelihood, self._inducing(), self.mean
+
+    def _arguments_for(self, columns: Columns) -> tuple[Any, ...]:
+        inducing = self._inducing()
+        if inducing is not None and not isinstance(inducing, int):
+            inducing = points(inducing, columns, "inducing")
+        return self.kernel, self.likelihood, inducing, self.mean
+
+
+class SparseGP(_InducingGP):
     """Titsias's variational approximation (SGPR), in O(n r^2) for r inducing points, which a fit learns.
 
     `inducing` is the most points to choose from the data, or the r x d points to start from. A table
     of them is matched to the training table by name.
     """
-
-    _inducing_table: Mapping[str, Any] | None = None
 
     def __init__(
         self,
@@ -220,31 +303,29 @@ class SparseGP(GP):
         inducing: int | Table,
         mean: Mean | None = None,
     ) -> None:
-        kernel, likelihood, mean = _parts(kernel, likelihood, mean)
-        if (named := named_columns(inducing, "inducing")) is not None:
-            self._inducing_table = copy.deepcopy(named)
-            # Its categories get the training table's codes once that is known.
-            rows = _core.table_encoded_inputs(frame_of(named, "inducing"))[0]
-            made = _core.gp_sparse_by_points(kernel, likelihood, rows, mean)
-        elif np.ndim(inducing) == 0:  # type: ignore[arg-type]
-            made = _core.gp_sparse_by_count(kernel, likelihood, inducing, mean)
+        self._adopt_inducing("gp_sparse", _parts(kernel, likelihood, mean), inducing)
+
+
+class VariationalGP(_InducingGP):
+    """The Gaussian that maximises the evidence lower bound (ELBO), for any likelihood.
+
+    Without `inducing` it works on all rows, in O(n^3). With them, given as to `SparseGP`, a fit learns
+    from minibatches (SVGP).
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | str | None = None,
+        likelihood: Likelihood | None = None,
+        inducing: int | Table | None = None,
+        mean: Mean | None = None,
+    ) -> None:
+        if isinstance(inducing, Mean):
+            raise TypeError("the third argument is `inducing`; give the mean as mean=...")
+        if inducing is None:
+            self._adopt(_core.gp_variational(*_parts(kernel, likelihood, mean)), likelihood)
         else:
-            made = _core.gp_sparse_by_points(kernel, likelihood, inducing, mean)
-        self._adopt(made, likelihood)
-
-    def _inducing(self) -> int | Table:
-        if self._inducing_table is not None:
-            return self._inducing_table
-        return self.inducing_points if self.inducing_points.size else self.inducing_count
-
-    def _for_table(self, kernel: Kernel, columns: Columns) -> GP:
-        inducing = self._inducing()
-        if not isinstance(inducing, int):
-            inducing = points(inducing, columns, "inducing")
-        return SparseGP(kernel, self.likelihood, inducing, self.mean)
-
-    def _arguments(self) -> tuple[Any, ...]:
-        return self.kernel, self.likelihood, self._inducing(), self.mean
+            self._adopt_inducing("gp_variational", _parts(kernel, likelihood, mean), inducing)
 
 
 class VecchiaGP(GP):
@@ -275,9 +356,6 @@ class VecchiaGP(GP):
             options = replace(options, **given)
         kernel, likelihood, mean = _parts(kernel, likelihood, mean)
         self._adopt(_core.gp_vecchia(kernel, likelihood, options, mean), likelihood)
-
-    def _for_table(self, kernel: Kernel, columns: Columns) -> GP:
-        return VecchiaGP(kernel, self.likelihood, self.vecchia, self.mean)
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.kernel, self.likelihood, self.vecchia, self.mean

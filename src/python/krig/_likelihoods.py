@@ -14,6 +14,17 @@ from ._kernels import Value
 from ._operators import CovarianceOperator
 from ._options import Options
 
+Kind = Literal[
+    "gaussian",
+    "heteroskedastic",
+    "student_t",
+    "bernoulli",
+    "poisson",
+    "negative_binomial",
+    "softmax",
+    "robust_max",
+]
+
 
 class NoiseShape(NamedTuple):
     """How log noise varies with the inputs: for each column, smooth bumps spread evenly over a range."""
@@ -36,7 +47,7 @@ class Likelihood(Immutable):
         return likelihood
 
     @property
-    def kind(self) -> Literal["gaussian", "heteroskedastic", "student_t", "bernoulli", "poisson"]:
+    def kind(self) -> Kind:
         """Which of the subclasses it is."""
         return _core.likelihood_kind(self)
 
@@ -74,6 +85,26 @@ class Likelihood(Immutable):
     def noise_shape(self) -> NoiseShape:
         """For heteroskedastic noise; empty until it is learned."""
         return _core.likelihood_noise_shape(self)
+
+    @property
+    def dispersion(self) -> Value:
+        """For the negative binomial."""
+        return _core.likelihood_dispersion(self)
+
+    @property
+    def is_multiclass(self) -> bool:
+        """Whether there is a latent function for each class: softmax and robust-max."""
+        return _core.likelihood_is_multiclass(self)
+
+    @property
+    def classes(self) -> int:
+        """For those; 0 while it is left to the data."""
+        return _core.likelihood_classes(self)
+
+    @property
+    def epsilon(self) -> float:
+        """For robust-max."""
+        return _core.likelihood_epsilon(self)
 
     def noise_operator(self, n: int, options: Options | None = None) -> CovarianceOperator:
         """The covariance of Gaussian noise on n rows. Where it depends on the inputs, use `GP.covariance`."""
@@ -142,10 +173,43 @@ class BernoulliLikelihood(Likelihood):
 
 
 class PoissonLikelihood(Likelihood):
-    """Counts with rate exp(f)."""
+    """Counts with rate exp(f). `Mean.with_exposure` gives them an exposure."""
 
     def __init__(self) -> None:
         self._native = _core.likelihood_poisson()._native
+
+
+class NegativeBinomialLikelihood(Likelihood):
+    """Overdispersed counts, with mean m = exp(f) and variance m + dispersion * m^2."""
+
+    def __init__(self, dispersion: Value = None) -> None:
+        self._native = _core.likelihood_negative_binomial(dispersion)._native
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self.dispersion,)
+
+
+class SoftmaxLikelihood(Likelihood):
+    """Any number of classes, with P(c) in proportion to exp(f_c). The latent functions share the kernel.
+
+    Labels are text, the values of a table's column, or an array of 0 to classes - 1.
+    """
+
+    def __init__(self, classes: int = 0) -> None:
+        self._native = _core.likelihood_softmax(classes)._native
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self.classes,)
+
+
+class RobustMaxLikelihood(Likelihood):
+    """The same labels, where the largest f_c has probability 1 - epsilon, and the others share the rest."""
+
+    def __init__(self, classes: int = 0, epsilon: float = 1e-3) -> None:
+        self._native = _core.likelihood_robust_max(classes, epsilon)._native
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.classes, self.epsilon
 
 
 _BY_KIND: dict[str, type[Likelihood]] = {
@@ -154,4 +218,7 @@ _BY_KIND: dict[str, type[Likelihood]] = {
     "student_t": StudentTLikelihood,
     "bernoulli": BernoulliLikelihood,
     "poisson": PoissonLikelihood,
+    "negative_binomial": NegativeBinomialLikelihood,
+    "softmax": SoftmaxLikelihood,
+    "robust_max": RobustMaxLikelihood,
 }

@@ -63,6 +63,15 @@ class Mean(Immutable):
             raise TypeError("a mean function's value and gradient must be callable")
         return _core.mean_function(name, _MeanFunction(value, gradient))
 
+    def with_exposure(self, column: int) -> Mean:
+        """For counts: this mean + the logarithm of a positive column of x, which the kernel skips."""
+        return _core.mean_with_exposure(self, column)
+
+    @property
+    def exposure(self) -> int | None:
+        """That column."""
+        return _core.mean_exposure(self)
+
     @property
     def kind(self) -> Literal["automatic", "zero", "constant", "linear", "quadratic", "function"]:
         """The static method that made it."""
@@ -83,7 +92,13 @@ class Mean(Immutable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         function = _core.mean_callables(self) if self.kind == "function" else ()
-        return getattr(Mean, self.kind), (*self._arguments(), *function)
+        recipe = getattr(Mean, self.kind), (*self._arguments(), *function)
+        return recipe if self.exposure is None else (_with_exposure, (*recipe, self.exposure))
 
     def __repr__(self) -> str:
-        return f"Mean.{self.kind}({', '.join(map(repr, self._arguments()))})"
+        exposure = "" if self.exposure is None else f".with_exposure({self.exposure})"
+        return f"Mean.{self.kind}({', '.join(map(repr, self._arguments()))}){exposure}"
+
+
+def _with_exposure(make: Callable[..., Mean], arguments: tuple[Any, ...], column: int) -> Mean:
+    return make(*arguments).with_exposure(column)

@@ -95,6 +95,12 @@ class FitOptions:
     """The optimiser stops when iterations gain less than this for each row."""
     max_evaluations: int = 400
     """For each start; reaching it clears `Summary.converged`."""
+    hyperparameter_samples: int = 0
+    """If positive, the posterior is a mixture over this many draws of the hyperparameters."""
+    batch_size: int = 1024
+    """The rows in a step of a VariationalGP with inducing points."""
+    try_independent_outputs: bool = False
+    """Under coregional(): also fits each output alone, and keeps that unless sharing serves all."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +137,7 @@ class IterativeSummary:
 class Summary:
     """How a posterior was really computed."""
 
-    method: Literal["exact", "laplace", "sgpr", "vecchia"]
+    method: Literal["exact", "laplace", "sgpr", "vecchia", "variational"]
     device: str
     device_reason: str
     """Why "auto" chose it; empty if it was asked for."""
@@ -155,6 +161,12 @@ class Summary:
     """Under Vecchia's approximation, the most that a row is conditioned on."""
     prediction_neighbours: int = 0
     """The same for a test point."""
+    hyperparameter_samples: int = 0
+    """The draws that the posterior averages over; 0 for a point estimate."""
+    r_hat: float = 0
+    """Their chains' largest split R-hat, which is near 1 if they mixed."""
+    effective_samples: float = 0
+    """Their chains' least effective sample size."""
 
 
 @dataclass(frozen=True, kw_only=True)

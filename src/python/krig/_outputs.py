@@ -8,6 +8,7 @@ from ._arrays import Array
 from ._columns import CodedRows, Columns, Table, as_points, new_rows, points, warned
 from ._errors import InvalidArgument
 from ._frames import frame_of, named_columns
+from ._kernels import Kernel, rbf
 
 
 class StackedOutputs(NamedTuple):
@@ -62,3 +63,11 @@ def at_output(x: Table, output: int | str, columns: Columns | None = None) -> Ar
             raise InvalidArgument(f"output {output!r} is not among the targets {list(columns.targets)}")
         output = columns.targets.index(output)
     return _core.at_output(points(x, _without_index(columns), "x"), output)
+
+
+def multi_fidelity(levels: int, kernel: Kernel | None = None) -> Kernel:
+    """The autoregressive kernel of Kennedy and O'Hagan, for outputs that are one function at rising fidelity.
+
+    Each level is a learned multiple of those below, plus a difference with its own copy of `kernel`.
+    """
+    return _core.multi_fidelity(levels, rbf() if kernel is None else kernel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -79,6 +80,14 @@ class Posterior(Immutable):
         """The central interval that holds a new observation with probability `level`."""
         return _core.predict_interval(self, self._points(x_test), noise, level)
 
+    def predict_median(self, x_test: Table) -> Array:
+        """The median of a new observation."""
+        return _core.predict_median(self, self._points(x_test))
+
+    def predict_probabilities(self, x_test: Table) -> Array:
+        """For labels: m x classes, in the order of `columns.classes`, each row summing to 1."""
+        return _core.predict_probabilities(self, self._points(x_test))
+
     def log_predictive_density(self, x_test: Table, y_test: ArrayLike) -> Array:
         """For each row, the log density or log probability of observing y_test."""
         return _core.log_predictive_density(
@@ -110,7 +119,7 @@ class Posterior(Immutable):
         return _core.latent_covariance(self, self._points(x_test))
 
     def leave_one_out(self) -> Prediction:
-        """Each training target predicted from the other rows, noise included. For exact and Vecchia models."""
+        """Each training target predicted from the other rows, with noise. For exact and Vecchia models."""
         return _core.leave_one_out(self)
 
     def with_variance_cache(
@@ -122,7 +131,7 @@ class Posterior(Immutable):
         return cached
 
     def with_joint_prediction(self) -> Posterior:
-        """Under Vecchia's approximation, one that predicts the points of each call together, for wide gaps."""
+        """Under Vecchia's approximation, one that predicts each call's points together, for wide gaps."""
         return _core.with_joint_prediction(self)
 
     def with_prediction_neighbours(self, count: int) -> Posterior:
@@ -130,7 +139,7 @@ class Posterior(Immutable):
         return _core.with_prediction_neighbours(self, count)
 
     def log_marginal_likelihood(self) -> float:
-        """The total over all rows. For Laplace and Vecchia it is the approximation, and for SGPR a bound."""
+        """The total over all rows. It is approximate for Laplace and Vecchia, and a bound if variational."""
         return _core.log_marginal_likelihood(self)
 
     def log_marginal_likelihood_error(self) -> float:
@@ -157,9 +166,21 @@ class Posterior(Immutable):
         """What the posterior would be after observing each column of y_samples (q x s) at x_new (q x d).
 
         Pass `Candidates` alone for many sets of points, or for targets that are drawn. Raises
-        NotPositiveDefinite, naming the set, or Unsupported unless the noise is Gaussian.
+        NotPositiveDefinite, naming the set. Unless the noise is Gaussian, the targets must be given.
         """
         return make_fantasy(_core.fantasize, self, self.columns, x_new, y_samples, noise_new)
+
+    def transformed(self) -> Posterior:
+        """The posterior of the transformed targets, which is Gaussian."""
+        return _core.posterior_transformed(self)
+
+    def members(self) -> Sequence[Posterior]:
+        """The posteriors at each draw of the hyperparameters. A point estimate is its own only member."""
+        return _core.posterior_members(self)
+
+    def member_weights(self) -> Array:
+        """Their weights, which sum to 1."""
+        return _core.posterior_member_weights(self)
 
     def parameters(self) -> Parameters:
         """Every parameter, by name."""

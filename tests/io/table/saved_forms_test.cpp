@@ -189,11 +189,12 @@ TEST(RememberedForms, TheDecimalMarkSettlesALaterTableOrRefusesIt) {
 }
 
 TEST(RememberedForms, TwoClassesOfTextAndErrorBars) {
-  const Dataset model = learned("x,kind\n1,oak\n2,ash\n3,oak\n", {.takes_classes = true});
+  const Dataset model = learned("x,kind\n1,oak\n2,ash\n3,oak\n", {.classes = ClassRule::two_of_text});
   EXPECT_THAT(entries(model.y), ElementsAre(1, 0, 1));
   EXPECT_THAT(entries(later("x,kind\n1,oak\n", model, TableUse::score).y), ElementsAre(1));
   EXPECT_THROW(later("x,kind\n1,elm\n", model, TableUse::update), InvalidArgument);
-  EXPECT_THROW(learned("x,kind\n1,oak\n2,ash\n3,elm\n", {.takes_classes = true}), InvalidArgument);
+  EXPECT_THROW(learned("x,kind\n1,oak\n2,ash\n3,elm\n", {.classes = ClassRule::two_of_text}),
+               InvalidArgument);
 
   const Dataset bars = learned("x,err,y\n1,0.5,2\n", {.noise = "err", .noise_is_deviation = true});
   EXPECT_THAT(entries(bars.noise), ElementsAre(0.25));
