@@ -1,10 +1,8 @@
 #!/usr/bin/env python3
-"""Simple regret of krig's default loop beside BoTorch's and random search, from the same first points.
-
-    bench/regret.py --krig build/krig --results regret.jsonl
+"""Whole campaigns of krig.Study beside Optuna's GPSampler and BoTorch's qLogNEHVI, from the same Sobol starts.
 
 Each finished run is appended to the results file and is not repeated, except krig's with --again.
-The exit status is 1 if krig's median is worse than BoTorch's upper quartile.
+The exit status is 1 if krig misses a target.
 """
 
 from __future__ import annotations
@@ -12,191 +10,125 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import subprocess
 import sys
-import tempfile
+import time
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Any
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from numpy.typing import NDArray
+from regret_methods import METHODS
+from regret_problems import PROBLEMS, Array, Problem
+from scipy.stats import qmc
 
-Array = NDArray[np.float64]
-SEEDS = range(10)
-TITLES = {"krig": "krig", "botorch": "BoTorch", "random": "Random search"}
+Runs = dict[tuple[str, str, int], dict[str, Any]]
+MEASURES = {
+    "regret": "Regret",
+    "stalled": "Share of runs with regret over 0.1",
+    "failed": "Share of suggestions that fail",
+    "hypervolume": "Hypervolume",
+}
 
 
-def branin(x: Array) -> float:
-    valley = x[1] - 5.1 / (4 * np.pi**2) * x[0] ** 2 + 5 / np.pi * x[0] - 6
-    return float(valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(x[0]) + 10)
+def seeds(problem: Problem, method: str) -> range:
+    if method == "krig":
+        return range(20)
+    if method == "BoTorch":
+        return range(3 if problem.reference else 0)
+    return range(10 if problem.measure in ("hypervolume", "stalled") else 5)
 
 
-def hartmann6(x: Array) -> float:
-    depths = np.array([1.0, 1.2, 3.0, 3.2])
-    widths = np.array(
-        [
-            [10, 3, 17, 3.5, 1.7, 8],
-            [0.05, 10, 17, 0.1, 8, 14],
-            [3, 3.5, 1.7, 10, 17, 8],
-            [17, 8, 0.05, 10, 0.1, 14],
-        ]
+def hypervolume(gains: Array) -> float:
+    """Of the boxes from 0 to each row, by slices along the last column."""
+    if len(gains) == 0 or gains.shape[1] == 1:
+        return float(gains.max(initial=0))
+    gains = gains[np.argsort(-gains[:, -1])]
+    depths = -np.diff(gains[:, -1], append=0)
+    return float(sum(depth * hypervolume(gains[: i + 1, :-1]) for i, depth in enumerate(depths)))
+
+
+def campaign(problem: Problem, method: str, seed: int) -> dict[str, float]:
+    """Scores are of the values without noise. The time is the median for a suggestion."""
+    optimiser = METHODS[method](problem, seed)
+    chance = np.random.default_rng(seed)
+    starts = qmc.scale(
+        qmc.Sobol(len(problem.bounds), seed=seed).random(problem.first_points), *np.transpose(problem.bounds)
     )
-    centres = 1e-4 * np.array(
-        [
-            [1312, 1696, 5569, 124, 8283, 5886],
-            [2329, 4135, 8307, 3736, 1004, 9991],
-            [2348, 1451, 3522, 2883, 3047, 6650],
-            [4047, 8828, 8732, 5743, 1091, 381],
-        ]
-    )
-    return float(-depths @ np.exp(-(widths * (x - centres) ** 2).sum(axis=1)))
+    rows, seconds = [], []
+    for step in range(problem.evaluations):
+        start = time.process_time()
+        x = starts[step] if step < len(starts) else optimiser.ask()
+        seconds.append(time.process_time() - start)
+        rows.append(np.atleast_1d(problem.function(x)))
+        optimiser.tell(x, rows[-1] + problem.noise * chance.normal())
+    y = np.array(rows)
+    result = {"ms": 1e3 * float(np.median(seconds[len(starts) :]))}
+    if problem.reference:
+        return result | {"hypervolume": hypervolume((problem.reference - y).clip(min=0))}
+    regret = float(np.nanmin(y[(y[:, 1:] <= 0).all(axis=1), 0], initial=np.inf)) - problem.minimum
+    failed = float(np.isnan(y[len(starts) :, 0]).mean())
+    return result | {"regret": regret, "stalled": float(regret > 0.1), "failed": failed}
 
 
-@dataclass(frozen=True)
-class Problem:
-    name: str
-    function: Callable[[Array], float]
-    lower: tuple[float, ...]
-    upper: tuple[float, ...]
-    minimum: float
-    first_points: int
-    evaluations: int
-
-
-PROBLEMS = (
-    Problem("Branin", branin, (-5, 0), (10, 15), 0.39788735772973816, 5, 25),
-    Problem("Hartmann-6", hartmann6, (0,) * 6, (1,) * 6, -3.32236801141551, 10, 40),
-)
-
-# Given the problem, the points, their values and a seed, it returns the next point.
-Method = Callable[[Problem, Array, Array, int], Array]
-
-
-def random_search(problem: Problem, x: Array, y: Array, seed: int) -> Array:
-    return np.asarray(np.random.default_rng([seed, len(y)]).uniform(problem.lower, problem.upper))
-
-
-def botorch_step(problem: Problem, x: Array, y: Array, seed: int) -> Array:
-    import torch
-    from botorch.acquisition import LogExpectedImprovement
-    from botorch.fit import fit_gpytorch_mll
-    from botorch.models import SingleTaskGP
-    from botorch.models.transforms import Normalize
-    from botorch.optim import optimize_acqf
-    from gpytorch.mlls import ExactMarginalLogLikelihood
-
-    torch.set_num_threads(1)
-    torch.manual_seed(1000 * seed + len(y))
-    bounds = torch.tensor([problem.lower, problem.upper], dtype=torch.float64)
-    targets = -torch.tensor(y)[:, None]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        model = SingleTaskGP(
-            torch.tensor(x),
-            targets,
-            input_transform=Normalize(x.shape[1], bounds=bounds),
-        )
-        fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-        acquisition = LogExpectedImprovement(model, best_f=targets.max())
-        point, _ = optimize_acqf(acquisition, bounds, q=1, num_restarts=10, raw_samples=512)
-    return np.asarray(point[0].numpy())
-
-
-def krig_step(command: str, problem: Problem, x: Array, y: Array, seed: int) -> Array:
-    def krig(*arguments: str) -> str:
-        line = [
-            command,
-            *arguments,
-            "--seed",
-            str(seed),
-            "--threads",
-            "1",
-            "--device",
-            "cpu",
-        ]
-        return subprocess.run(line, check=True, capture_output=True, text=True).stdout
-
-    names = [f"x{k}" for k in range(x.shape[1])]
-    bounds = [
-        f"{name}={low}:{high}" for name, low, high in zip(names, problem.lower, problem.upper, strict=True)
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        table, model = f"{folder}/runs.csv", f"{folder}/model.krig"
-        np.savetxt(
-            table,
-            np.column_stack([x, y]),
-            delimiter=",",
-            header=",".join([*names, "y"]),
-            comments="",
-        )
-        krig("fit", table, "-o", model)
-        row = krig("suggest", model, "--minimize", "--bounds", *bounds).splitlines()[1]
-    return np.array(row.split(",")[: len(names)], dtype=np.float64)
-
-
-def regret(problem: Problem, method: Method, seed: int) -> float:
-    shape = (problem.first_points, len(problem.lower))
-    x = np.random.default_rng(seed).uniform(problem.lower, problem.upper, shape)
-    y = np.array([problem.function(point) for point in x])
-    while len(y) < problem.evaluations:
-        point = method(problem, x, y, seed)
-        x, y = np.vstack([x, point]), np.append(y, problem.function(point))
-    return float(y.min() - problem.minimum)
-
-
-def read_results(path: Path) -> dict[tuple[str, int, str, int], float]:
-    runs = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-    return {(run["problem"], run["evaluations"], run["method"], run["seed"]): run["regret"] for run in runs}
-
-
-def print_table(path: Path) -> bool:
-    """Prints what is complete, and returns whether krig keeps up with BoTorch."""
-    results = read_results(path)
-    keeps_up = True
-    print("| Problem | Evaluations | Method | Lower quartile | Median | Upper quartile |")
-    print("| --- | --- | --- | --- | --- | --- |")
+def print_table(runs: Runs) -> bool:
+    """Prints what has run, and returns whether krig meets every target."""
+    print("| Problem (evaluations) | Measure |", " | ".join(f"{name} | ms" for name in METHODS), "|")
+    print("| --- " * (2 + 2 * len(METHODS)) + "|")
+    misses = []
     for problem in PROBLEMS:
-        quartiles = {}
-        for method, title in TITLES.items():
-            keys = [(problem.name, problem.evaluations, method, seed) for seed in SEEDS]
-            if all(key in results for key in keys):
-                quartiles[method] = np.quantile([results[key] for key in keys], [0.25, 0.5, 0.75])
-                figures = " | ".join(f"{value:#.2g}" for value in quartiles[method])
-                print(f"| {problem.name} | {problem.evaluations} | {title} | {figures} |")
-        if "krig" in quartiles and "botorch" in quartiles:
-            keeps_up &= bool(quartiles["krig"][1] <= quartiles["botorch"][2])
-    return keeps_up
+        average = np.mean if problem.measure in ("stalled", "failed") else np.median
+        scores, times = {}, {}
+        for name in METHODS:
+            if own := [run for key, run in runs.items() if key[:2] == (problem.name, name)]:
+                scores[name] = average([run[problem.measure] for run in own])
+                times[name] = np.median([run["ms"] for run in own])
+        digits = 4 if problem.reference else 3
+        cells = (
+            f"{scores[name]:.{digits}g} | {times[name]:.0f}" if name in scores else " | " for name in METHODS
+        )
+        print(
+            f"| {problem.name} ({problem.evaluations}) | {MEASURES[problem.measure]} |",
+            " | ".join(cells),
+            "|",
+        )
+        if "krig" not in scores:
+            continue
+        ours, quickest = (
+            scores["krig"],
+            min((times[name] for name in times if name != "krig"), default=np.inf),
+        )
+        if problem.must is not None and ours > problem.must:
+            misses.append(f"{problem.name}: {ours:.3g}, but must be at most {problem.must}")
+        if problem.reference and ours < max(scores.get("Optuna", 0), 0.98 * scores.get("BoTorch", 0)):
+            misses.append(f"{problem.name}: below Optuna's hypervolume, or 98% of BoTorch's")
+        if times["krig"] > quickest / (lead := 5 if problem.reference else 3):
+            misses.append(f"{problem.name}: not {lead} times as fast as the quickest peer")
+    print(*misses, sep="\n", file=sys.stderr)
+    return not misses
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--krig", default="krig", help="the krig command")
     parser.add_argument("--results", type=Path, default=Path("regret.jsonl"))
-    parser.add_argument("--methods", nargs="*", choices=TITLES)
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
     parser.add_argument("--again", action="store_true", help="repeat krig's runs")
     arguments = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = "1"
+    warnings.simplefilter("ignore")
 
-    methods: dict[str, Method] = {
-        "krig": partial(krig_step, arguments.krig),
-        "random": random_search,
-        "botorch": botorch_step,
-    }
-    done = read_results(arguments.results)
-    for name in methods if arguments.methods is None else arguments.methods:
+    lines = arguments.results.read_text().splitlines() if arguments.results.exists() else []
+    runs: Runs = {(run["problem"], run["method"], run["seed"]): run for run in map(json.loads, lines)}
+    for method in arguments.methods:
         for problem in PROBLEMS:
-            for seed in SEEDS:
-                key = (problem.name, problem.evaluations, name, seed)
-                if key in done and not (arguments.again and name == "krig"):
-                    continue
-                run = dict(zip(("problem", "evaluations", "method", "seed"), key, strict=True))
-                run["regret"] = regret(problem, methods[name], seed)
-                with arguments.results.open("a") as file:
-                    print(json.dumps(run), file=file)
-    return 0 if print_table(arguments.results) else 1
+            for seed in seeds(problem, method):
+                key = (problem.name, method, seed)
+                if key not in runs or (arguments.again and method == "krig"):
+                    runs[key] = {"problem": problem.name, "method": method, "seed": seed}
+                    runs[key] |= campaign(problem, method, seed)
+                    with arguments.results.open("a") as file:
+                        print(json.dumps(runs[key]), file=file)
+    return 0 if print_table(runs) else 1
 
 
 if __name__ == "__main__":

@@ -40,6 +40,15 @@ struct Constraint {
   int output = 0;  ///< If that model has several
 };
 
+/// One of several objectives: a model's latent function, taken as independent of the others.
+struct ObjectiveModel {
+  Posterior posterior;
+  Goal goal = Goal::maximize;
+  std::optional<double>
+      reference{};  ///< The worst value that is of any use. Left out, a little past the front
+  int output = 0;   ///< If that model has several
+};
+
 struct AcquisitionGradient {
   Vector value;     ///< b × 1
   Matrix gradient;  ///< (b·q) × d: each set's value by its own points
@@ -88,6 +97,15 @@ struct KnowledgeGradientArguments {
   Matrix pending{};
   Index samples = 32;  ///< Of the experiments' results; at least 2
   std::uint64_t seed = 0;
+  /// The cost of an experiment at each fidelity, which is an output of the model. The box's index column may
+  /// then vary, and the value is the gain at its highest fidelity for each unit of cost.
+  Vector costs{};
+};
+struct HypervolumeArguments {
+  std::vector<Constraint> constraints{};
+  Matrix pending{};
+  Index samples = 64;  ///< Of the functions at the observed and pending points
+  std::uint64_t seed = 0;
 };
 struct VarianceReductionArguments {
   Matrix points{};   ///< m × d: where the variance matters. Left out, 256 points that fill the box
@@ -108,6 +126,13 @@ struct ThompsonArguments {
 /// point, counting a point only where the constraints hold.
 KRIG_API Acquisition log_expected_improvement(const Posterior& posterior, const Box& box,
                                               const ExpectedImprovementArguments& arguments = {});
+/// The logarithm of the expected growth of the volume that the feasible rows and pending points dominate, for
+/// 1 to 16 objectives. It allows for noise, and with one objective is noisy expected improvement. Past three
+/// it is a lower bound from random scalarisations. The rows, the box and x are those of the first objective's
+/// model.
+KRIG_API Acquisition log_expected_hypervolume_improvement(const std::vector<ObjectiveModel>& objectives,
+                                                          const Box& box,
+                                                          const HypervolumeArguments& arguments = {});
 /// ±mean + deviations × standard deviation, with the function taken as known at pending points.
 KRIG_API Acquisition upper_confidence_bound(const Posterior& posterior, const Box& box,
                                             const ConfidenceBoundArguments& arguments = {});
@@ -142,6 +167,20 @@ struct Suggestion {
 /// points; Cancelled; and otherwise as Posterior's methods do.
 KRIG_API Suggestion suggest(const Acquisition& acquisition, Index count = 1,
                             const SearchOptions& options = {});
+
+/// The volume between a reference point (m × 1) and what the rows of `values` (n × m) dominate. It is exact,
+/// and takes up to O(nᵐ). Throws InvalidArgument.
+KRIG_API double hypervolume(const MatrixRef& values, const MatrixRef& reference, Goal goal = Goal::maximize);
+
+/// Shares of the variance of the posterior mean over a box, d × 1 each.
+struct SobolIndices {
+  Vector first_order;  ///< What each input explains alone
+  Vector total;        ///< The same with all its interactions
+};
+/// Estimates them from (d + 2) × samples means, with the inputs independent and uniform. Throws as an
+/// acquisition.
+KRIG_API SobolIndices sobol_indices(const Posterior& posterior, const Box& box, Index samples = 8192,
+                                    std::uint64_t seed = 0);
 
 /// Functions drawn from a posterior, which can be evaluated anywhere in O(n + features) a point. Immutable,
 /// cheap to copy and safe to share between threads. Methods throw as Posterior's do.

@@ -72,6 +72,12 @@ class KRIG_API Unsupported : public Error {
   using Error::Error;
 };
 
+/// A search space that has no untried point left.
+class KRIG_API Exhausted : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The progress callback returned false.
 class KRIG_API Cancelled : public Error {
  public:

@@ -21,5 +21,7 @@
 #include "krig/posterior.hpp"
 #include "krig/prior.hpp"
 #include "krig/progress_scope.hpp"
+#include "krig/space.hpp"
+#include "krig/study.hpp"
 #include "krig/summary.hpp"
 #include "krig/transform.hpp"

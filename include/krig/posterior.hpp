@@ -39,6 +39,11 @@ struct PredictionWithGradient {
   Matrix variance_gradient;
 };
 
+struct SetPrediction {
+  Vector mean;        ///< (b·q) × 1
+  Matrix covariance;  ///< The q × q blocks, stacked by rows
+};
+
 /// A Gaussian process conditioned on data. Immutable, cheap to copy, and safe to share between threads.
 ///
 /// x_test is m × d. Methods throw InvalidArgument for a wrong shape or a value that is not finite,
@@ -65,6 +70,12 @@ class KRIG_API Posterior {
   Matrix predict_probabilities(const MatrixRef& x_test) const;
   /// For each row, the log density or log probability of observing y_test (m × 1).
   Vector log_predictive_density(const MatrixRef& x_test, const MatrixRef& y_test) const;
+  /// The latent means and covariances of b sets of q points, stacked by rows: x_test is (b·q) × d.
+  SetPrediction predict_sets(const MatrixRef& x_test, Index q) const;
+  /// (b·q) × d: the gradient of mean_weights · mean + sum(covariance_weights ∘ covariance), for weights
+  /// shaped like those results.
+  Matrix sets_gradient(const MatrixRef& x_test, const MatrixRef& mean_weights,
+                       const MatrixRef& covariance_weights) const;
   /// The joint distribution of the latent function, and of new observations. Under Vecchia's approximation
   /// its marginals are those of with_joint_prediction().
   Gaussian predict_joint(const MatrixRef& x_test) const;

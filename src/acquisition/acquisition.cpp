@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "acquisition/criterion.hpp"
 #include "acquisition/search.hpp"
 
 namespace krig {
@@ -73,6 +74,16 @@ Suggestion refined_batch(const CriterionPtr& criterion, const Suggestion& greedy
 }
 
 }  // namespace
+
+void check_search(Index count, const SearchOptions& options) {
+  // Each point is a search of its own, with all the earlier ones pending.
+  constexpr Index kLargestBatch = 4096;
+  check_count("count", count, 1, kLargestBatch);
+  check_count("raw_samples", options.raw_samples, 1);
+  check_count("starts", options.starts, 1);
+  check_count("max_evaluations", options.max_evaluations, 1);
+}
+
 }  // namespace detail
 
 Vector Acquisition::value(const MatrixRef& x, Index q) const {
@@ -86,12 +97,7 @@ AcquisitionGradient Acquisition::value_with_gradient(const MatrixRef& x, Index q
 bool Acquisition::scores_sets() const { return state_->scores_sets(); }
 
 Suggestion suggest(const Acquisition& acquisition, Index count, const SearchOptions& options) {
-  // Each point is a search of its own, with all the earlier ones pending.
-  constexpr Index kLargestBatch = 4096;
-  detail::check_count("count", count, 1, kLargestBatch);
-  detail::check_count("raw_samples", options.raw_samples, 1);
-  detail::check_count("starts", options.starts, 1);
-  detail::check_count("max_evaluations", options.max_evaluations, 1);
+  detail::check_search(count, options);
   const detail::CriterionPtr& criterion = detail::Access::state(acquisition);
   const detail::Domain& domain = criterion->domain();
   if (domain.size() < static_cast<double>(count)) detail::throw_too_few_points(count);

@@ -60,9 +60,9 @@ CriterionPtr Criterion::with_more_pending(const MatrixRef& points) const {
   return next;
 }
 
-void Criterion::aim_at(Goal goal) {
+void Criterion::aim_at(Goal goal, bool chooses_fidelity) {
   const int index = model().layout().index_column();
-  if (index >= 0 && domain_.kind(index) != Domain::Kind::held) {
+  if (index >= 0 && !chooses_fidelity && domain_.kind(index) != Domain::Kind::held) {
     throw InvalidArgument(fmt::format(
         "box must hold the index column, {}, at the output to optimise: give it lower = upper", index));
   }

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "acquisition/domain.hpp"
+#include "acquisition/landscape.hpp"
 #include "core/memory_error.hpp"
 #include "posterior/posterior_state.hpp"
 
@@ -14,43 +14,26 @@ inline const BoundModel& model_of(const Posterior& posterior) { return state_of(
 class Criterion;
 using CriterionPtr = std::shared_ptr<const Criterion>;
 
-// Designs, stacked by rows, with a score for each.
-struct Designs {
-  Matrix x;
-  Vector scores;
-};
-
-// The uses of a criterion's seed, which must not share numbers.
-enum class Draw { base_samples, raw_points, nearby_points, reference_points, path };
-
-// An acquisition function as the optimiser sees it. It scores designs, stacked by rows. A design is a set of
-// q points and then inner_points() more, over which the score is maximised too.
-class Criterion {
+// An acquisition function of a posterior over a box.
+class Criterion : public Landscape {
  public:
-  virtual ~Criterion() = default;
   Criterion& operator=(const Criterion&) = delete;
 
   const Posterior& posterior() const { return posterior_; }
   const BoundModel& model() const { return model_of(posterior_); }
-  const Domain& domain() const { return domain_; }
+  const Domain& domain() const final { return domain_; }
   const Matrix& pending() const { return pending_; }
-  // The points not to suggest: the pending ones, and rows observed without noise.
-  Matrix taken() const { return stacked(exact_rows_, pending_); }
-  // Points near which the score is likely to peak; perhaps none.
-  const Matrix& hints() const { return hints_; }
+  Index pending_count() const final { return pending_.rows(); }
+  // The pending points, and rows observed without noise.
+  Matrix taken() const final { return stacked(exact_rows_, pending_); }
+  const Matrix& hints() const final { return hints_; }
   // It changes as data or pending points arrive, so that a loop with one seed does not repeat its draws.
-  std::uint64_t seed(Draw use) const;
+  std::uint64_t seed(Draw use) const final;
+  Real real() const final { return model().real(); }
 
   virtual bool scores_sets() const { return false; }
-  // Whether differences of scores have no units.
-  virtual bool is_logarithmic() const { return false; }
-  virtual Index inner_points() const { return 0; }
-  // The designs of these sets, with good inner points to start from.
-  virtual Designs complete(const MatrixRef& sets, Index q) const {
-    return {sets, score(sets, q, false).value};
-  }
-  // The gradient has the designs' shape, or is empty. Work is done in pieces of bounded memory.
-  AcquisitionGradient score(const MatrixRef& designs, Index q, bool with_gradient) const;
+  // Work is done in pieces of bounded memory.
+  AcquisitionGradient score(const MatrixRef& designs, Index q, bool with_gradient) const final;
   // The worth of a batch, from the scores of its points with the earlier ones pending.
   virtual double worth(const Vector& scores) const { return scores.sum(); }
 
@@ -61,8 +44,8 @@ class Criterion {
   Criterion(const Posterior& posterior, const Box& box, const Matrix& pending, std::uint64_t seed);
   Criterion(const Criterion&) = default;
 
-  // For a criterion that seeks an optimum: the box must hold an index column.
-  void aim_at(Goal goal);
+  // For a criterion that seeks an optimum: the box must hold an index column, unless that is a fidelity.
+  void aim_at(Goal goal, bool chooses_fidelity = false);
   // +1 to maximise and −1 to minimise.
   double sign() const { return sign_; }
   // The training inputs moved into the box, from the best posterior mean down.

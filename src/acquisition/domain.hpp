@@ -1,63 +1,60 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "acquisition/polytope.hpp"
 #include "krig/acquisition.hpp"
 #include "model/problem.hpp"
 
 namespace krig::detail {
 
-// A Box that has been checked against a model. Rows of matrices are points.
+// Where a search may go. Rows of matrices are points.
 class Domain {
  public:
-  enum class Kind { held, continuous, integer, category };
+  using Kind = Dimension::Kind;
 
-  // x holds the model's rows, whose labels it may need. Throws InvalidArgument.
+  // A Box, checked against a model. x holds the model's rows, whose labels it may need. Throws
+  // InvalidArgument.
   Domain(const BoundModel& model, const MatrixRef& x, const Box& box);
+  // `inside` is one of the polytope's points.
+  Domain(Polytope polytope, Vector inside) : polytope_(std::move(polytope)), inside_(std::move(inside)) {}
+  // The same, confined to a list of its points. A search then scores them all.
+  Domain only(Matrix points) const;
 
-  Index columns() const { return lower_.size(); }
-  Kind kind(Index column) const { return kinds_[column]; }
-  bool has(Kind kind) const { return std::ranges::count(kinds_, kind) > 0; }
-  bool is_discrete(Index column) const {
-    return kind(column) == Kind::integer || kind(column) == Kind::category;
-  }
-  double lower(Index column) const { return lower_(column); }
-  double upper(Index column) const { return upper_(column); }
-  double width(Index column) const { return upper_(column) - lower_(column); }
+  Index columns() const { return std::ssize(polytope_.dimensions()); }
+  const Dimension& operator[](Index column) const { return polytope_.dimensions()[column]; }
+  const Polytope& polytope() const { return polytope_; }
+  bool is_constrained() const { return !polytope_.rows().empty(); }
+  bool is_list() const { return list_ != nullptr; }
+  Kind kind(Index column) const { return (*this)[column].kind; }
+  bool has(Kind kind) const { return std::ranges::count(polytope_.dimensions(), kind, &Dimension::kind) > 0; }
 
-  // The nearest points that are allowed.
+  // Near points that are allowed, apart from any list.
   Matrix nearest(Matrix x) const;
+  // Whether a row is within the ranges.
   bool contains(const MatrixRef& x, Index row) const;
   // Whether a row of x is, for an experiment's purposes, one of `others`.
   bool is_among(const MatrixRef& x, Index row, const MatrixRef& others) const;
 
-  // How many points it has, which may be ∞.
+  // How many points it has, or at most has under constraints. That may be ∞.
   double size() const;
   // `count` points that fill it evenly, or all its points if there are no more than that.
   Matrix fill(Index count, std::uint64_t seed) const;
   // `count` points at several distances from the rows of `centres`.
   Matrix scatter(const MatrixRef& centres, Index count, std::uint64_t seed) const;
-  // The points that differ from `point` (1 × d) in one integer or category.
+  // The points that differ from `point` (1 × d) in one integer or category, and in what constraints then ask.
   Matrix neighbours(const MatrixRef& point) const;
   // Where the box or these points have labels that the model's rows lack.
   std::vector<std::string> label_warnings(const MatrixRef& points) const;
 
  private:
-  // The allowed values of a discrete column, counted from 0.
-  double levels(Index column) const;
-  double level_value(Index column, double level) const;
-  double nearest_level(Index column, double value) const;
-  void find_labels(Index column, const MatrixRef& x);
-
-  struct Labels {
-    std::vector<double> seen{};  // In the rows and within the box, ascending
-    bool are_all = false;        // Otherwise every whole number is one
-  };
-  Vector lower_;
-  Vector upper_;
-  std::vector<Kind> kinds_;
-  std::vector<Labels> labels_;  // For each column; empty unless it is a category that Box::integers omits
+  Polytope polytope_;
+  Vector inside_;
+  std::shared_ptr<const Matrix> list_;
+  // For each category that Box::integers omits, the labels of the model's rows within the box, ascending.
+  std::vector<std::vector<double>> seen_labels_;
 };
 
 // The places of the values, from the largest down.

@@ -1,118 +1,14 @@
 // The improvement of a set is drawn at all its points but the last, and integrated exactly at that one. So a
 // single point has the closed form, and the logarithm is finite even where no draw improves.
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <numeric>
 
 #include "acquisition/averaged.hpp"
-#include "acquisition/latent_view.hpp"
-#include "acquisition/normal_tails.hpp"
+#include "acquisition/requirement.hpp"
 
 namespace krig::detail {
 namespace {
-
-// Returns each row's log mean exp, and leaves in `terms` its derivatives by them.
-Vector log_mean_exp(Matrix& terms) {
-  Vector result(terms.rows());
-  for (Index i = 0; i < terms.rows(); ++i) {
-    const double largest = terms.row(i).maxCoeff();
-    for (double& term : terms.row(i)) term = std::exp(term - largest);
-    result(i) = largest + std::log(terms.row(i).mean());
-    terms.row(i) /= terms.row(i).sum();
-  }
-  return result;
-}
-
-// A LogExpectation for each point and draw.
-struct LogFactors {
-  template <class F>
-  LogFactors(Index points, Index draws, F&& at) : value(points, draws), by_mean(value), by_variance(value) {
-    for (Index j = 0; j < draws; ++j) {
-      for (Index i = 0; i < points; ++i) {
-        const LogExpectation factor = at(i, j);
-        value(i, j) = factor.value;
-        by_mean(i, j) = factor.by_mean;
-        by_variance(i, j) = factor.by_variance;
-      }
-    }
-  }
-  Matrix mean_weights(const Matrix& shares) const { return shares.cwiseProduct(by_mean); }
-  Vector variance_weights(const Matrix& shares) const {
-    return shares.cwiseProduct(by_variance).rowwise().sum();
-  }
-
-  Matrix value;
-  Matrix by_mean;
-  Matrix by_variance;
-};
-
-// A constraint, whose model has the objective's inputs but an index column of its own, or none.
-class Requirement {
- public:
-  Requirement(const Constraint& constraint, std::size_t number, const BoundModel& objective,
-              const MatrixRef& typical)
-      : given_(checked(constraint, number, objective)),
-        sources_(sources_of(model_of(given_.posterior), objective)),
-        view(given_.posterior, points(typical)) {}
-
-  const Bounds& bounds() const { return given_.bounds; }
-  bool allows(double value) const { return value >= bounds().lower && value <= bounds().upper; }
-  Vector mean(const MatrixRef& x) const { return given_.posterior.predict_mean(points(x)); }
-
-  // The objective's points as this model's.
-  Matrix points(const MatrixRef& x) const {
-    Matrix own = Matrix::Constant(x.rows(), std::ssize(sources_), given_.output);
-    for (Index k = 0; k < own.cols(); ++k) {
-      if (sources_[k] >= 0) own.col(k) = x.col(sources_[k]);
-    }
-    return own;
-  }
-  void add_gradient(const Matrix& by_own, Matrix& by_x) const {
-    for (Index k = 0; k < by_own.cols(); ++k) {
-      if (sources_[k] >= 0) by_x.col(sources_[k]) += by_own.col(k);
-    }
-  }
-
- private:
-  static Size input_count(const BoundModel& model) {
-    return model.columns() - (model.layout().index_column() >= 0 ? 1 : 0);
-  }
-  static const Constraint& checked(const Constraint& constraint, std::size_t number,
-                                   const BoundModel& objective) {
-    const BoundModel& model = model_of(constraint.posterior);
-    if (input_count(model) != input_count(objective)) {
-      throw InvalidArgument(fmt::format("constraints[{}].posterior has {} inputs, but the objective has {}",
-                                        number, input_count(model), input_count(objective)));
-    }
-    if (constraint.output < 0 || constraint.output >= model.layout().groups()) {
-      throw InvalidArgument(fmt::format("constraints[{}].output is {}, but must be from 0 to {}", number,
-                                        constraint.output, model.layout().groups() - 1));
-    }
-    if (!(constraint.bounds.lower < constraint.bounds.upper)) {
-      throw InvalidArgument(fmt::format("constraints[{}].bounds are {} and {}, but lower must be below upper",
-                                        number, constraint.bounds.lower, constraint.bounds.upper));
-    }
-    return constraint;
-  }
-  // For each of the model's columns, the objective's, or −1 for the index.
-  static std::vector<Index> sources_of(const BoundModel& model, const BoundModel& objective) {
-    std::vector<Index> sources;
-    for (Index k = 0; k < objective.columns(); ++k) {
-      if (k != objective.layout().index_column()) sources.push_back(k);
-    }
-    if (const int index = model.layout().index_column(); index >= 0)
-      sources.insert(sources.begin() + index, -1);
-    return sources;
-  }
-
-  Constraint given_;
-  std::vector<Index> sources_;
-
- public:
-  LatentView view;
-};
 
 class ExpectedImprovement final : public Criterion {
  public:
@@ -124,8 +20,7 @@ class ExpectedImprovement final : public Criterion {
     aim_at(arguments.goal);
     check_count("samples", samples_, 1);
     if (arguments.best && !std::isfinite(*arguments.best)) throw InvalidArgument("best is not finite");
-    for (const Constraint& constraint : arguments.constraints)
-      requirements_.emplace_back(constraint, requirements_.size(), model(), typical_points());
+    requirements_ = requirements_of(arguments.constraints, model(), typical_points());
     choose_incumbent();
     if (arguments.best) best_ = sign() * *arguments.best;
     absorb_pending();
@@ -147,7 +42,7 @@ class ExpectedImprovement final : public Criterion {
     std::vector<Index> feasible(inputs.rows());
     std::iota(feasible.begin(), feasible.end(), 0);
     for (const Requirement& requirement : requirements_) {
-      const Vector mean = requirement.mean(inputs);
+      const Vector mean = requirement.view.mean(inputs);
       std::erase_if(feasible, [&](Index row) { return !requirement.allows(mean(row)); });
     }
     if (!feasible.empty()) {
@@ -167,9 +62,8 @@ class ExpectedImprovement final : public Criterion {
     Matrix draws = view_.draws();
     Index first = p;
     for (Requirement& requirement : requirements_) {
-      requirement.view.condition_on(requirement.points(pending()), base.middleRows(first, p));
+      const Matrix values = requirement.view.condition_on(pending(), base.middleRows(first, p));
       first += p;
-      const Matrix values = requirement.view.draws();
       for (Index i = 0; i < draws.size(); ++i) {
         if (!requirement.allows(values(i))) draws(i) = sign() * best_;
       }
@@ -203,29 +97,10 @@ class ExpectedImprovement final : public Criterion {
       return log_improvement(own.mean(i, j), own.variance(i), bars_(j));
     });
     Matrix shares = improvement.value;
-    std::vector<LatentView::Moments> others;
-    std::vector<LogFactors> chances;
-    for (const Requirement& requirement : requirements_) {
-      const auto& other = others.emplace_back(requirement.view.predict(requirement.points(x), with_gradient));
-      shares += chances
-                    .emplace_back(x.rows(), bars_.size(),
-                                  [&](Index i, Index j) {
-                                    return log_probability_within(requirement.bounds(), other.mean(i, j),
-                                                                  other.variance(i));
-                                  })
-                    .value;
-    }
-    AcquisitionGradient result{log_mean_exp(shares), {}};
-    if (!with_gradient) return result;
-    result.gradient =
-        view_.pull_back(x, own, improvement.mean_weights(shares), improvement.variance_weights(shares));
-    for (std::size_t c = 0; c < requirements_.size(); ++c) {
-      const Requirement& requirement = requirements_[c];
-      requirement.add_gradient(
-          requirement.view.pull_back(requirement.points(x), others[c], chances[c].mean_weights(shares),
-                                     chances[c].variance_weights(shares)),
-          result.gradient);
-    }
+    AcquisitionGradient result = average_where_allowed(requirements_, x, shares, with_gradient);
+    if (with_gradient)
+      result.gradient +=
+          view_.pull_back(x, own, improvement.mean_weights(shares), improvement.variance_weights(shares));
     return result;
   }
 
@@ -295,20 +170,13 @@ class ExpectedImprovement final : public Criterion {
 
 krig::Acquisition krig::log_expected_improvement(const Posterior& posterior, const Box& box,
                                                  const ExpectedImprovementArguments& arguments) {
-  const auto transformed = [](const Posterior& of, double y) {
-    return detail::TargetTransform(of.model().transform()).forward(y);
-  };
   std::size_t count = detail::member_count(posterior);
   for (const Constraint& constraint : arguments.constraints)
     count = std::max(count, detail::member_count(constraint.posterior));
   return detail::make_acquisition<detail::ExpectedImprovement>(posterior, box, count, [&](std::size_t draw) {
     ExpectedImprovementArguments own = arguments;
-    if (own.best) own.best = transformed(posterior, *own.best);
-    for (Constraint& constraint : own.constraints) {
-      for (double* end : {&constraint.bounds.lower, &constraint.bounds.upper})
-        *end = transformed(constraint.posterior, *end);
-      constraint.posterior = detail::member_of(constraint.posterior, draw);
-    }
+    if (own.best) own.best = detail::in_latent_units(posterior, *own.best);
+    own.constraints = detail::constraints_of_draw(own.constraints, draw);
     return own;
   });
 }

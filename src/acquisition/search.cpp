@@ -1,35 +1,38 @@
 #include "acquisition/search.hpp"
 
+#include "posterior/posterior_state.hpp"
+
 namespace krig::detail {
 namespace {
 
 // The search for one point. Its designs have q = 1.
 class PointSearch {
  public:
-  PointSearch(const Criterion& criterion, const SearchOptions& options, const std::string& stage)
-      : criterion_(criterion),
-        domain_(criterion.domain()),
+  PointSearch(const Landscape& landscape, const SearchOptions& options, const std::string& stage)
+      : landscape_(landscape),
+        domain_(landscape.domain()),
         options_(options),
         stage_(stage),
-        taken_(criterion.taken()),
-        rows_(1 + criterion.inner_points()) {}
+        taken_(landscape.taken()),
+        rows_(1 + landscape.inner_points()) {}
 
   Designs run() const {
+    if (domain_.is_list()) return screen(domain_.fill(std::lround(domain_.size()), 0));
     // However many are pending, some samples must be free.
-    const Index count = std::max(options_.raw_samples, 4 * (criterion_.pending().rows() + 1) + taken_.rows() -
-                                                           criterion_.pending().rows());
-    Designs raw = screen(domain_.fill(count, criterion_.seed(Draw::raw_points)));
+    const Index count = std::max(options_.raw_samples, 4 * (landscape_.pending_count() + 1) + taken_.rows() -
+                                                           landscape_.pending_count());
+    Designs raw = screen(domain_.fill(count, landscape_.seed(Draw::raw_points)));
     if (domain_.size() <= static_cast<double>(count)) return raw;
 
     // Starts near the best data find the narrow peaks there; they may take half the places, not all.
     Matrix starts(0, domain_.columns());
-    if (criterion_.hints().rows() > 0 && options_.starts > 1) {
+    if (landscape_.hints().rows() > 0 && options_.starts > 1) {
       const Matrix nearby =
-          domain_.scatter(criterion_.hints(), ceil_div(count, 4), criterion_.seed(Draw::nearby_points));
+          domain_.scatter(landscape_.hints(), ceil_div(count, 4), landscape_.seed(Draw::nearby_points));
       starts = with_distinct(domain_, starts, screen(nearby).x, options_.starts / 2);
     }
     starts = with_distinct(domain_, starts, raw.x, options_.starts - starts.rows());
-    Designs peaks = ascend(criterion_.complete(starts, 1).x, Freedom::relaxed);
+    Designs peaks = ascend(landscape_.complete(starts, 1).x, Freedom::relaxed);
     if (domain_.has(Domain::Kind::integer) || domain_.has(Domain::Kind::category))
       peaks = on_the_grid(peaks.x);
     return ranked({stacked(points_of(peaks.x), raw.x), stacked(peaks.scores, raw.scores)});
@@ -44,16 +47,18 @@ class PointSearch {
     return designs(Eigen::seqN(0, designs.rows() / rows_, rows_), Eigen::all);
   }
   Designs ascend(Matrix designs, Freedom freedom) const {
-    return climb(criterion_, std::move(designs), 1, freedom, options_, stage_);
+    return climb(landscape_, std::move(designs), 1, freedom, options_, stage_);
   }
 
   Designs screen(Matrix points) const {
     constexpr Index kBetweenReports = 1024;
     Vector scores(points.rows());
+    double best = -HUGE_VAL;
     for (Index first = 0; first < points.rows(); first += kBetweenReports) {
       const Index count = std::min(kBetweenReports, points.rows() - first);
-      scores.segment(first, count) = criterion_.complete(points.middleRows(first, count), 1).scores;
-      report(options_.progress, {stage_, 0, 0, scores.head(first + count).maxCoeff()});
+      scores.segment(first, count) = landscape_.complete(points.middleRows(first, count), 1).scores;
+      best = std::max(best, scores.segment(first, count).maxCoeff());
+      report(options_.progress, {stage_, 0, 0, best});
     }
     return ranked({std::move(points), std::move(scores)});
   }
@@ -77,7 +82,7 @@ class PointSearch {
       if (domain_.is_among(designs.x, i * rows_, taken_))
         designs.scores(i) = std::numeric_limits<double>::lowest();
     }
-    const Designs trials = criterion_.complete(points, 1);
+    const Designs trials = landscape_.complete(points, 1);
     bool moved = false;
     for (Index t = 0; t < points.rows(); ++t) {
       if (trials.scores(t) <= designs.scores(owners[t]) || domain_.is_among(points, t, taken_)) continue;
@@ -88,7 +93,7 @@ class PointSearch {
     return moved;
   }
 
-  const Criterion& criterion_;
+  const Landscape& landscape_;
   const Domain& domain_;
   const SearchOptions& options_;
   const std::string& stage_;
@@ -98,8 +103,8 @@ class PointSearch {
 
 }  // namespace
 
-Designs ranked_points(const Criterion& criterion, const SearchOptions& options, const std::string& stage) {
-  return PointSearch(criterion, options, stage).run();
+Designs ranked_points(const Landscape& landscape, const SearchOptions& options, const std::string& stage) {
+  return PointSearch(landscape, options, stage).run();
 }
 
 Matrix with_distinct(const Domain& domain, Matrix taken, const MatrixRef& points, Index count) {

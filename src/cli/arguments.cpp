@@ -227,6 +227,32 @@ void add_fit_flags(Command& fit, Arguments& a) {
              "Maximise the marginal or the leave-one-out likelihood");
 }
 
+void add_next_flags(Command& next, Arguments& a) {
+  next.option("-q", "N", "How many experiments (default: 1); 0 only reports",
+              [&](const std::string& given) { a.count = number_in(given, 0); });
+  next.text("--plot", "SVG", a.output, "Also draw the progress and the Pareto front");
+  next.heading("Inputs");
+  next.list("--bounds", "NAME=LOW:HIGH", a.bounds,
+            "Each input's range, perhaps with :STEP or :log; or its choices, NAME=A,B,...")
+      ->allow_extra_args();
+  next.list("--integer", "NAME,...", a.integers, "Inputs that take whole numbers");
+  next.list("--where", "TEXT", a.where,
+            "A linear constraint between inputs, such as 'a+b<=1'; repeat it for several");
+  next.text("--candidates", "TABLE", a.candidates, "Choose only among the rows of this table");
+  next.list("--inputs", "NAME,...", a.inputs,
+            "Further inputs, with the range of the candidates or of the runs");
+  next.option("--digits", "N", "Of each range, in a suggestion (default: 4); 0 keeps all",
+              [&](const std::string& given) { a.study.digits = number_in(given, 0); });
+  next.heading("Outcomes");
+  next.list("--maximize,--maximise", "NAME,...", a.study.maximize, "Outcomes to raise");
+  next.list("--minimize,--minimise", "NAME,...", a.study.minimize, "Outcomes to lower");
+  next.list("--require", "TEXT", a.study.require,
+            "A limit on an outcome, such as 'impurity<=2'; repeat it for several");
+  next.flag("--exact", a.study.exact, "The outcomes have no noise");
+  next.option("--initial-trials", "N", "The size of the first, space-filling design (default: 5 to 10)",
+              [&](const std::string& given) { a.study.initial_trials = number_in<std::int64_t>(given, 1); });
+}
+
 void add_commands(CLI::App& app, Arguments& a) {
   const std::string model_help = "A file written by fit or update";
   const std::string table_help = "A CSV or other text table, .gz, .xlsx or .npy; - is standard input";
@@ -280,6 +306,15 @@ void add_commands(CLI::App& app, Arguments& a) {
                "Experiments that are under way, such as an earlier suggestion");
   suggest.list("--target", "NAME", a.targets, "Which of several targets to optimise");
 
+  Command next(
+      app, "next", "Plan a campaign from a table of runs, with no model file",
+      "runs.csv --bounds a=0:1 b=0:1 heat=40:120:5 metal=Pd,Ni --where 'a+b<=1' --maximize yield -q 4");
+  next.positional(
+      "TABLE", a.table,
+      "The runs so far. A row with empty outcomes is pending, and one that says failed has failed");
+  next.flag("--json", a.json, json_help);
+  add_next_flags(next, a);
+
   Command plot(app, "plot", "Draw a model as SVG", "model.krig --bounds year=2000:2035 -o forecast.svg");
   plot.positional("MODEL", a.model, model_help);
   plot.text("-o,--output", "SVG", a.output, "The picture to write")->required();
@@ -294,8 +329,12 @@ void add_commands(CLI::App& app, Arguments& a) {
   info.positional("MODEL", a.model, model_help);
   info.flag("--check", a.check, "Compare a GPU's results and speed with the CPU's, in a few seconds");
   info.flag("--json", a.json, json_help);
+  info.flag("--sobol", a.sobol, "Add each input's Sobol sensitivity indices");
+  info.list("--bounds", bounds_type, a.bounds, "For --sobol, the range of an input (default: the data's)")
+      ->allow_extra_args();
 
-  for (Command* command : {&fit, &predict, &score, &update, &suggest}) add_table_flags(*command, a);
+  for (Command* command : {&fit, &predict, &score, &update, &suggest, &next}) add_table_flags(*command, a);
+  add_computing_flags(next, a.options);
   for (Command* command : {&fit, &predict, &score, &update, &suggest, &plot, &info}) {
     add_computing_flags(*command, a.options);
     add_cg_flags(*command, a.options.iterative);
@@ -322,15 +361,22 @@ void check_usage(Arguments& a) {
     values.pop_back();
   };
   take_back(a.inputs, a.table);
-  take_back(a.bounds, a.model);
+  take_back(a.bounds, a.command == "next" ? a.table : a.model);
 
   const auto refuse = [](bool is_wrong, const std::string& message) {
     if (is_wrong) throw UsageError(message);
   };
-  const bool reads_table = a.command == "fit" || a.command == "predict" || a.command == "update";
-  refuse(a.model.empty() && a.command != "fit" && a.command != "info", "a model file is required");
+  const bool reads_table =
+      a.command == "fit" || a.command == "predict" || a.command == "update" || a.command == "next";
+  refuse(a.model.empty() && a.command != "fit" && a.command != "next" && a.command != "info",
+         "a model file is required");
   refuse(a.table.empty() && reads_table, "a table is required");
   refuse(a.command == "score" && a.table.empty() != a.leave_one_out, "give either a table or --loo");
+  refuse(a.command == "next" && a.study.maximize.empty() && a.study.minimize.empty(),
+         "name an outcome with --maximize or --minimize");
+  refuse(a.command == "next" && a.table_options.has_header == false, "the table of runs needs a header");
+  refuse(a.sobol && a.model.empty(), "--sobol needs a model");
+  refuse(a.command == "info" && !a.bounds.empty() && !a.sobol, "--bounds needs --sobol");
   refuse(a.check && !a.model.empty(), "--check takes no model");
   refuse(a.check && a.options.device == Device::cpu(),
          "--check compares a GPU with the CPU; give --device cuda:N");
@@ -379,7 +425,7 @@ Arguments parse_arguments(int argc, char** argv) {
     app.parse(argc, argv);
     arguments.command = command();
     if (arguments.command.empty())
-      throw UsageError("a command is required: fit, predict, score, update, suggest, plot or info");
+      throw UsageError("a command is required: fit, predict, score, update, suggest, next, plot or info");
     check_usage(arguments);
     // Its summary has the log likelihood.
     arguments.options.iterative.estimate_likelihood =

@@ -8,6 +8,7 @@
 
 #include "io/table/table.hpp"
 #include "krig/options.hpp"
+#include "krig/study.hpp"
 
 namespace krig::cli {
 
@@ -71,8 +72,14 @@ struct Arguments {
   bool minimize = false;
   std::string title;
 
+  // next
+  StudyOptions study{.digits = 4};
+  std::vector<std::string> where;
+  std::string candidates;
+
   // info
   bool check = false;
+  bool sobol = false;
 
   std::string help;  // What to print in place of running a command
 

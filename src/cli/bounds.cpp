@@ -72,4 +72,82 @@ std::vector<std::optional<Range>> parse_bounds(const std::vector<std::string>& e
   return ranges;
 }
 
+Box search_box(const detail::TableModel& model, const Arguments& arguments, Index target,
+               std::vector<std::string>& warnings) {
+  const std::vector<Column>& inputs = model.columns().inputs;
+  const auto ranges = parse_bounds(arguments.bounds, model);
+  const Matrix& x = model.posterior().x();
+  Matrix ends(2, model.inputs());
+  Box box;
+  std::vector<std::string> unbounded;
+  for (int k = 0; k < model.inputs(); ++k) {
+    const detail::Range range = ranges[k].value_or(detail::Range{x.col(k).minCoeff(), x.col(k).maxCoeff()});
+    ends.col(k) << range.low, range.high;
+    const bool is_day =
+        detail::is_date(inputs[k]) && !detail::has_clock_time(detail::date_pattern(inputs[k]));
+    if (is_day || detail::is_category(inputs[k])) box.integers.push_back(k);
+    if (!ranges[k] && !detail::is_category(inputs[k])) unbounded.push_back(inputs[k].name);
+  }
+  if (!unbounded.empty())
+    warnings.push_back("no --bounds for " + detail::quote(unbounded) +
+                       ", so the range of the data is searched");
+  for (const std::size_t k : model.find_inputs(arguments.integers)) {
+    if (std::ceil(ends(0, k)) > ends(1, k))
+      throw InvalidArgument("--integer names " + detail::quote(inputs[k].name) +
+                            ", but its range has no whole number");
+    box.integers.push_back(static_cast<int>(k));
+  }
+  ends = model.points(ends, target);
+  box.lower = ends.row(0).transpose();
+  box.upper = ends.row(1).transpose();
+  return box;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.emplace_back(detail::trim(text.substr(0, end)));
+  }
+  return parts;
+}
+
+std::vector<Variable> parse_variables(const std::vector<std::string>& entries) {
+  std::vector<Variable> variables;
+  for (const std::string& entry : entries) {
+    const auto refuse = [&](bool is_wrong, const std::string& why) {
+      if (is_wrong) throw UsageError("--bounds " + quote(entry) + ": " + why);
+    };
+    const std::size_t equals = entry.rfind('=');
+    refuse(equals == std::string::npos || equals + 1 == entry.size(), "write NAME=LOW:HIGH, or NAME=A,B,...");
+    Variable& variable = variables.emplace_back(
+        Variable{.name = detail::normalised(detail::trim(std::string_view(entry).substr(0, equals)))});
+    const std::string text = detail::normalised(entry.substr(equals + 1));
+    std::vector<std::string> parts = split(text, ':');
+    const auto number = [](const std::string& part) { return read_end(part, {}); };
+    if (parts.size() > 1 && text.find(',') == std::string::npos) {
+      variable.log = std::erase(parts, "log") > 0;
+      refuse(
+          parts.size() < 2 || parts.size() > 3 ||
+              !std::ranges::all_of(parts, [&](const std::string& part) { return number(part).has_value(); }),
+          "write LOW:HIGH in numbers, and then perhaps :STEP or :log");
+      variable.lower = number(parts[0]).value_or(0);
+      variable.upper = number(parts[1]).value_or(0);
+      variable.step = parts.size() > 2 ? number(parts[2]).value_or(0) : 0;
+      continue;
+    }
+    refuse(parts.size() == 2 && text.find_first_not_of("0123456789,:-") == std::string::npos,
+           "write a range with decimal points");
+    parts = split(text, ',');
+    refuse(std::ranges::count(parts, "") > 0, "a choice is empty");
+    for (const std::string& part : parts) {
+      if (const std::optional<double> value = number(part)) variable.values.push_back(*value);
+    }
+    if (variable.values.size() == parts.size()) continue;
+    variable.values.clear();
+    variable.levels = std::move(parts);
+  }
+  return variables;
+}
+
 }  // namespace krig::cli

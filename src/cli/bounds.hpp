@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "cli/arguments.hpp"
 #include "io/plot/ticks.hpp"
+#include "krig/space.hpp"
 #include "table/table_model.hpp"
 
 namespace krig::cli {
@@ -13,5 +15,16 @@ namespace krig::cli {
 // Throws UsageError for a wrong form, and krig::Error for an unknown name or reversed ends.
 std::vector<std::optional<detail::Range>> parse_bounds(const std::vector<std::string>& entries,
                                                        const detail::TableModel& model);
+
+// The box that --bounds and --integer give a target of a model. An input that they leave out takes the range
+// of the data, which for a category is all its levels.
+Box search_box(const detail::TableModel& model, const Arguments& arguments, Index target,
+               std::vector<std::string>& warnings);
+
+// For a study: NAME=LOW:HIGH, perhaps with :STEP and :log; NAME=VALUE; or NAME=A,B,... Throws UsageError.
+std::vector<Variable> parse_variables(const std::vector<std::string>& entries);
+
+// Trimmed.
+std::vector<std::string> split(std::string_view text, char separator);
 
 }  // namespace krig::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/bounds.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/gpu_check.hpp"
@@ -12,9 +13,19 @@
 namespace krig::cli {
 namespace {
 
-Report model_report(const TableModel& model) {
+Report model_report(const Arguments& arguments) {
+  const TableModel model = load_model(arguments);
   Report report = describe(model, {});
   report["relevance"] = relevance_report(model);
+  for (Index target = 0; arguments.sobol && target < model.targets(); ++target) {
+    std::vector<std::string> unused;
+    const SobolIndices indices = sobol_indices(
+        model.posterior(), search_box(model, arguments, target, unused), 8192, arguments.options.seed);
+    Report& own = model.targets() > 1 ? report["sobol"][model.columns().targets[target]] : report["sobol"];
+    for (Index k = 0; k < model.inputs(); ++k)
+      own[model.columns().inputs[k].name] = {{"first_order", indices.first_order(k)},
+                                             {"total", indices.total(k)}};
+  }
   return report;
 }
 
@@ -90,8 +101,7 @@ void run_check(const Arguments& arguments) {
 
 void run_info(const Arguments& arguments) {
   if (arguments.check) return run_check(arguments);
-  print_report(arguments.model.empty() ? system_report() : model_report(load_model(arguments)),
-               arguments.json);
+  print_report(arguments.model.empty() ? system_report() : model_report(arguments), arguments.json);
 }
 
 }  // namespace krig::cli

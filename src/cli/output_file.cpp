@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "cli/arguments.hpp"
 #include "cli/console.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/ranks.hpp"
@@ -51,6 +52,13 @@ void OutputFile::write(const std::function<std::string()>& content, const std::f
   lock();
   finish_despite_interrupts();
   detail::write_atomically(path_, bytes, report);
+}
+
+std::string require_svg(const std::string& path) {
+  const std::filesystem::path extension = std::filesystem::path(path).extension();
+  if (extension == ".png" || extension == ".pdf" || extension == ".jpg")
+    throw UsageError("plot writes SVG; give it a name that ends in .svg");
+  return path;
 }
 
 }  // namespace krig::cli

@@ -25,4 +25,7 @@ class OutputFile {
   std::optional<detail::FileLock> lock_;
 };
 
+// Returns the name of a picture. Throws UsageError if it promises another format than SVG.
+std::string require_svg(const std::string& path);
+
 }  // namespace krig::cli

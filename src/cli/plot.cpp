@@ -205,10 +205,7 @@ class Plotter {
 
 void run_plot(const Arguments& arguments) {
   OutputFile output(arguments.output, arguments.model);
-  if (const auto extension = std::filesystem::path(arguments.output).extension();
-      extension == ".png" || extension == ".pdf" || extension == ".jpg") {
-    throw UsageError("plot writes SVG; give -o a name that ends in .svg");
-  }
+  require_svg(arguments.output);
   const TableModel model = load_model(arguments);
   const Plotter plotter(model, arguments.bounds);
   detail::Figure figure;

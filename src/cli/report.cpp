@@ -28,20 +28,6 @@ Report cg_report(const IterativeSummary& cg) {
   return report;
 }
 
-std::string plain_text(const Report& value) {
-  if (value.is_string()) return detail::printable(value.get<std::string>());
-  if (value.is_boolean()) return value ? "yes" : "no";
-  if (value.is_number_float()) return fmt::format("{:.7g}", value.get<double>());
-  if (!value.is_structured()) return value.dump();
-  std::string text;
-  for (const auto& entry : value.items()) {
-    const std::string item = plain_text(entry.value());
-    if (!item.empty())
-      text += (text.empty() ? "" : ", ") + (value.is_object() ? entry.key() + " " : "") + item;
-  }
-  return text;
-}
-
 // Objects, and lists of them, get a line for each member.
 void append_lines(std::string& text, const Report& object, const std::string& indent) {
   std::size_t width = 0;
@@ -64,6 +50,20 @@ void append_lines(std::string& text, const Report& object, const std::string& in
 }
 
 }  // namespace
+
+std::string plain_text(const Report& value) {
+  if (value.is_string()) return detail::printable(value.get<std::string>());
+  if (value.is_boolean()) return value ? "yes" : "no";
+  if (value.is_number_float()) return fmt::format("{:.7g}", value.get<double>());
+  if (!value.is_structured()) return value.dump();
+  std::string text;
+  for (const auto& entry : value.items()) {
+    const std::string item = plain_text(entry.value());
+    if (!item.empty())
+      text += (text.empty() ? "" : ", ") + (value.is_object() ? entry.key() + " " : "") + item;
+  }
+  return text;
+}
 
 Report describe(const TableModel& model, std::vector<std::string> warnings) {
   const Posterior& posterior = model.posterior();

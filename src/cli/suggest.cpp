@@ -12,38 +12,6 @@
 namespace krig::cli {
 namespace {
 
-// An input that --bounds leaves out takes the range of the data, which for a category is all its levels.
-Box search_box(const TableModel& model, const Arguments& arguments, Index target,
-               std::vector<std::string>& warnings) {
-  const std::vector<Column>& inputs = model.columns().inputs;
-  const auto ranges = parse_bounds(arguments.bounds, model);
-  const Matrix& x = model.posterior().x();
-  Matrix ends(2, model.inputs());
-  Box box;
-  std::vector<std::string> unbounded;
-  for (int k = 0; k < model.inputs(); ++k) {
-    const detail::Range range = ranges[k].value_or(detail::Range{x.col(k).minCoeff(), x.col(k).maxCoeff()});
-    ends.col(k) << range.low, range.high;
-    const bool is_day =
-        detail::is_date(inputs[k]) && !detail::has_clock_time(detail::date_pattern(inputs[k]));
-    if (is_day || detail::is_category(inputs[k])) box.integers.push_back(k);
-    if (!ranges[k] && !detail::is_category(inputs[k])) unbounded.push_back(inputs[k].name);
-  }
-  if (!unbounded.empty())
-    warnings.push_back("no --bounds for " + detail::quote(unbounded) +
-                       ", so the range of the data is searched");
-  for (const std::size_t k : model.find_inputs(arguments.integers)) {
-    if (std::ceil(ends(0, k)) > ends(1, k))
-      throw InvalidArgument("--integer names " + detail::quote(inputs[k].name) +
-                            ", but its range has no whole number");
-    box.integers.push_back(static_cast<int>(k));
-  }
-  ends = model.points(ends, target);
-  box.lower = ends.row(0).transpose();
-  box.upper = ends.row(1).transpose();
-  return box;
-}
-
 Acquisition choose_acquisition(const Arguments& arguments, const Posterior& posterior, const Box& box,
                                const Matrix& pending) {
   const Goal goal = arguments.minimize ? Goal::minimize : Goal::maximize;

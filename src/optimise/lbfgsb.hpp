@@ -23,16 +23,25 @@ struct Minimum {
   bool converged = false;
 };
 
-// L-BFGS-B over a box, driven by its caller so that many can share one batched evaluation:
+// A minimiser that its caller drives, so that many can share one batched evaluation:
 //   while (!search.done()) search.tell(f(search.point(), gradient), gradient);
-// A value that is not finite makes it step back. Bounds may be infinite. Variables should be of scale 1.
-class Lbfgsb {
+// A value that is not finite makes it step back. Variables should be of scale 1.
+class LocalSearch {
+ public:
+  virtual ~LocalSearch() = default;
+  virtual bool done() const = 0;
+  virtual const Vector& point() const = 0;
+  virtual void tell(double value, const Vector& gradient) = 0;
+};
+
+// L-BFGS-B over a box, whose bounds may be infinite.
+class Lbfgsb final : public LocalSearch {
  public:
   Lbfgsb(const Vector& start, Vector lower, Vector upper, const MinimiserSettings& settings);
 
-  bool done() const { return done_; }
-  const Vector& point() const { return point_; }
-  void tell(double value, const Vector& gradient);
+  bool done() const override { return done_; }
+  const Vector& point() const override { return point_; }
+  void tell(double value, const Vector& gradient) override;
   // The best point so far.
   const Minimum& result() const { return best_; }
 

@@ -11,7 +11,15 @@ void add_acquisition(Functions& f) {
   f.add("acquisition_value", &Acquisition::value, {"x", "q"});
   f.add("acquisition_value_with_gradient", &Acquisition::value_with_gradient, {"x", "q"});
   f.add("acquisition_scores_sets", &Acquisition::scores_sets);
-  f.add("suggest", suggest, {"acquisition", "count", "options"});
+  f.add("log_expected_hypervolume_improvement", log_expected_hypervolume_improvement,
+        {"objectives", "box", "arguments"});
+  f.add("hypervolume", hypervolume, {"values", "reference", "goal"});
+  f.add("sobol_indices", sobol_indices, {"posterior", "box", "samples", "seed"});
+  f.add("suggest",
+        +[](const Acquisition& acquisition, Index count, const SearchOptions& options) {
+          return suggest(acquisition, count, options);
+        },
+        {"acquisition", "count", "options"});
   f.add("paths",
         +[](const Posterior& posterior, Index count, std::uint64_t seed, Index features) {
           return SamplePaths(posterior, count, seed, features);

@@ -108,6 +108,18 @@ struct Convert<std::map<std::string, T>> {
     }
     return values;
   }
+  static nb::object write(std::map<std::string, T> values) {
+    nb::dict result;
+    for (auto& [key, value] : values) result[python::write(key)] = python::write(std::move(value));
+    return result;
+  }
+};
+
+template <class First, class Second>
+struct Convert<std::pair<First, Second>> {
+  static nb::object write(std::pair<First, Second> pair) {
+    return nb::make_tuple(python::write(std::move(pair.first)), python::write(std::move(pair.second)));
+  }
 };
 
 // A C++ value inside an object of the Python class of the same name.

@@ -64,5 +64,6 @@ void add_tables(Functions& functions);
 void add_gaussians(Functions& functions);
 void add_operators(Functions& functions);
 void add_acquisition(Functions& functions);
+void add_studies(Functions& functions);
 
 }  // namespace krig::python

@@ -29,6 +29,8 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
     raise_in_python("FileError", error);
   } catch (const Unsupported& error) {
     raise_in_python("Unsupported", error);
+  } catch (const Exhausted& error) {
+    raise_in_python("Exhausted", error);
   } catch (const Cancelled& error) {
     raise_in_python("Cancelled", error);
   } catch (const Error& error) {
@@ -79,7 +81,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   declare_held<Kernel, Transform, Likelihood, Mean, Prior, GP, Posterior, OnlinePosterior, Fantasy, Gaussian,
-               Acquisition, SamplePaths, CovarianceOperator>(module);
+               Acquisition, SamplePaths, CovarianceOperator, Study>(module);
 
   module.def("end_other_calls", Call::end_others);
   Functions functions(module);
@@ -92,4 +94,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   add_gaussians(functions);
   add_operators(functions);
   add_acquisition(functions);
+  add_studies(functions);
 }

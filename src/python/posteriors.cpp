@@ -21,6 +21,8 @@ void add_predictions(Functions& f) {
   f.add("predict_median", &Posterior::predict_median, {"x_test"});
   f.add("predict_probabilities", &Posterior::predict_probabilities, {"x_test"});
   f.add("log_predictive_density", &Posterior::log_predictive_density, {"x_test", "y_test"});
+  f.add("predict_sets", &Posterior::predict_sets, {"x_test", "q"});
+  f.add("sets_gradient", &Posterior::sets_gradient, {"x_test", "mean_weights", "covariance_weights"});
   f.add("predict_joint", &Posterior::predict_joint, {"x_test"});
   f.add("predict_joint_noisy",
         +[](const Posterior& p, const MatrixRef& x, const Noise& noise) {

@@ -1,42 +1,22 @@
+#include "frames.hpp"
 #include "functions.hpp"
 #include "table/categories.hpp"
-#include "table/frame.hpp"
 #include "table/points.hpp"
 #include "table/table_kernel.hpp"
 
 namespace krig::python {
 
-using detail::CellType;
 using detail::ClassRule;
 using detail::Dataset;
-using detail::Frame;
-using detail::FrameColumn;
 using detail::TableUse;
 
-KRIG_NAMED(CellType, unknown, text, category, spelled_number, number, duration, date, zoned_date);
 KRIG_NAMED(ClassRule, never, two_of_text, few_of_text, always);
-KRIG_RECORD(FrameColumn, name, type, values, labels);
-
-template <>
-struct Convert<Frame> {
-  static Frame read(nb::handle object, const char* name) {
-    return {python::read<std::string>(nb::getattr(object, "source"), name),
-            python::read<std::vector<FrameColumn>>(nb::getattr(object, "columns"), name)};
-  }
-};
 
 template <>
 struct Convert<Dataset> {
   static nb::object write(Dataset data) {
     return nb::make_tuple(python::write(std::move(data.x)), python::write(std::move(data.columns.inputs)),
                           python::write(std::move(data.warnings)));
-  }
-};
-
-template <class First, class Second>
-struct Convert<std::pair<First, Second>> {
-  static nb::object write(std::pair<First, Second> pair) {
-    return nb::make_tuple(python::write(std::move(pair.first)), python::write(std::move(pair.second)));
   }
 };
 

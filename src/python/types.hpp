@@ -18,6 +18,7 @@ KRIG_HELD(Fantasy);
 KRIG_HELD(Gaussian);
 KRIG_HELD(Acquisition);
 KRIG_HELD(SamplePaths);
+KRIG_HELD(Study);
 KRIG_HELD(CovarianceOperator);
 
 KRIG_NAMED(Likelihood::Kind, gaussian, heteroskedastic, student_t, bernoulli, poisson, negative_binomial,
@@ -81,6 +82,7 @@ KRIG_RECORD(NoiseShape, lower, upper, weights);
 KRIG_RECORD(Prediction, mean, variance);
 KRIG_RECORD(Interval, lower, upper);
 KRIG_RECORD(PredictionWithGradient, mean, variance, mean_gradient, variance_gradient);
+KRIG_RECORD(SetPrediction, mean, covariance);
 KRIG_RECORD(Coverage, level, observed);
 KRIG_RECORD(Score, rmse, nlpd, coverage95, calibration, accuracy, calibration_error);
 KRIG_RECORD(StackedOutputs, x, y);
@@ -108,7 +110,18 @@ struct Convert<Constraint> {
 };
 KRIG_RECORD(ExpectedImprovementArguments, goal, best, constraints, pending, samples, seed);
 KRIG_RECORD(ConfidenceBoundArguments, goal, deviations, pending, seed);
-KRIG_RECORD(KnowledgeGradientArguments, goal, pending, samples, seed);
+KRIG_RECORD(KnowledgeGradientArguments, goal, pending, samples, seed, costs);
+template <>
+struct Convert<ObjectiveModel> {
+  static ObjectiveModel read(nb::handle object, const char* /*name*/) {
+    return {python::read<Posterior>(nb::getattr(object, "posterior"), "posterior"),
+            python::read<Goal>(nb::getattr(object, "goal"), "goal"),
+            python::read<std::optional<double>>(nb::getattr(object, "reference"), "reference"),
+            python::read<int>(nb::getattr(object, "output"), "output")};
+  }
+};
+KRIG_RECORD(HypervolumeArguments, constraints, pending, samples, seed);
+KRIG_RECORD(SobolIndices, first_order, total);
 KRIG_RECORD(VarianceReductionArguments, points, weights, pending, seed);
 KRIG_RECORD(ThompsonArguments, goal, pending, features, seed);
 KRIG_RECORD(AcquisitionGradient, value, gradient);

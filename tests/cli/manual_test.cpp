@@ -35,7 +35,7 @@ TEST_P(ManualPage, SamplesRun) {
   EXPECT_GT(commands, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(, ManualPage, testing::Values("command-line", "tables"));
+INSTANTIATE_TEST_SUITE_P(, ManualPage, testing::Values("command-line", "tables", "campaign-tutorial"));
 
 }  // namespace
 }  // namespace krig::test

@@ -213,12 +213,15 @@ def test_fields_and_defaults_are_those_of_the_headers() -> None:
         "ConfidenceBound": "upper_confidence_bound",
     }
     functions["Thompson"] = "thompson_sampling"
+    functions["Hypervolume"] = "log_expected_hypervolume_improvement"
     compared = 0
     for name, body in structs().items():
         if name.endswith("Arguments"):
             name = name.removesuffix("Arguments")
             name = functions.get(name, re.sub(r"\B([A-Z])", r"_\1", name).lower())
-        if name not in krig.__all__:
+        name = "Study" if name == "StudyOptions" else name
+        # Spaces and trials are mappings.
+        if name not in krig.__all__ or name in ("Space", "Trial"):
             continue
         parameters = inspect.signature(getattr(krig, name)).parameters
         for field, default in re.findall(r"^  [\w:<>, ]+ (\w+)(?:\{\}| = (.*?))?;", body, re.MULTILINE):

@@ -12,11 +12,16 @@ from ._acquisition import (
     Box,
     Constraint,
     Goal,
+    ObjectiveModel,
     SamplePaths,
     SearchOptions,
+    SobolIndices,
     Suggestion,
+    hypervolume,
     knowledge_gradient,
+    log_expected_hypervolume_improvement,
     log_expected_improvement,
+    sobol_indices,
     suggest,
     thompson_sampling,
     upper_confidence_bound,
@@ -29,6 +34,7 @@ from ._errors import (
     Cancelled,
     DeviceError,
     Error,
+    Exhausted,
     FileError,
     InvalidArgument,
     ModelWarning,
@@ -130,6 +136,7 @@ from ._posterior import (
     Posterior,
     Prediction,
     PredictionWithGradient,
+    SetPrediction,
     from_bytes,
     load,
     save,
@@ -137,10 +144,25 @@ from ._posterior import (
 )
 from ._priors import Prior
 from ._progress import ProgressScope
+from ._space import Integer, Real, Space
+from ._study import Estimate, Study, Trial
 from ._transform import Transform
 
 __version__ = version()
 __all__ = [
+    "ObjectiveModel",
+    "SobolIndices",
+    "hypervolume",
+    "log_expected_hypervolume_improvement",
+    "sobol_indices",
+    "Exhausted",
+    "SetPrediction",
+    "Integer",
+    "Real",
+    "Space",
+    "Estimate",
+    "Study",
+    "Trial",
     "LaplaceGP",
     "VariationalGP",
     "NegativeBinomialLikelihood",

@@ -18,6 +18,7 @@ from ._errors import InvalidArgument, warn
 from ._held import Immutable
 from ._options import Bounds, ProgressCallback
 from ._posterior import Posterior, points_for
+from ._space import Space, native_space
 
 Goal: TypeAlias = Literal["maximize", "minimize"]
 
@@ -42,6 +43,24 @@ class Constraint:
     posterior: Posterior
     bounds: Bounds | tuple[float, float]
     output: int = 0
+
+
+@dataclass(frozen=True)
+class ObjectiveModel:
+    """One of several objectives: a model's latent function, taken as independent of the others."""
+
+    posterior: Posterior
+    goal: Goal = "maximize"
+    reference: float | None = None
+    """The worst value that is of any use. Left out, a little past the front."""
+    output: int = 0
+
+
+class SobolIndices(NamedTuple):
+    """Each input's share of the variance of the posterior mean: alone, and with all its interactions."""
+
+    first_order: Array
+    total: Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +177,45 @@ def log_expected_improvement(
     return acquisition
 
 
+def log_expected_hypervolume_improvement(
+    objectives: Sequence[ObjectiveModel],
+    box: Box,
+    *,
+    constraints: Sequence[Constraint] = (),
+    pending: Table | None = None,
+    samples: int = 64,
+    seed: int = 0,
+) -> Acquisition:
+    """The logarithm of the expected growth of the volume that the feasible rows and pending points dominate.
+
+    It allows for noise. The rows, the box and the points are those of the first objective's model.
+    """
+    objectives, constraints = tuple(objectives), tuple(constraints)
+    if not objectives or not all(isinstance(own, ObjectiveModel) for own in objectives):
+        raise TypeError("objectives must be one or more of krig.ObjectiveModel")
+    first = objectives[0].posterior
+
+    def factory(_: Posterior, *rest: Any) -> Acquisition:
+        return _core.log_expected_hypervolume_improvement(objectives, *rest)
+
+    acquisition = _make(factory, first, box, pending, constraints=constraints, samples=samples, seed=seed)
+    for other in [own.posterior for own in objectives] + [own.posterior for own in constraints]:
+        _core.table_check_same_inputs(first.columns, other.columns, "another outcome's model")
+    return acquisition
+
+
+def hypervolume(values: ArrayLike, reference: ArrayLike, goal: Goal = "maximize") -> float:
+    """The volume between a reference point and what the rows of `values` (n x m) dominate."""
+    return _core.hypervolume(values, reference, goal)
+
+
+def sobol_indices(posterior: Posterior, box: Box, samples: int = 8192, seed: int = 0) -> SobolIndices:
+    """Sensitivity indices of the posterior mean, with the inputs independent and uniform over the box."""
+    return _core.sobol_indices(
+        posterior, _in_model_order(box, _core.posterior_columns(posterior)), samples, seed
+    )
+
+
 def upper_confidence_bound(
     posterior: Posterior,
     box: Box,
@@ -181,9 +239,15 @@ def knowledge_gradient(
     pending: Table | None = None,
     samples: int = 32,
     seed: int = 0,
+    costs: ArrayLike | None = None,
 ) -> Acquisition:
-    """The expected gain in the best posterior mean over the box. It needs Gaussian noise."""
-    return _make(_core.knowledge_gradient, posterior, box, pending, goal=goal, samples=samples, seed=seed)
+    """The expected gain in the best posterior mean over the box. It needs Gaussian noise.
+
+    With a cost for each fidelity, the box's index column may vary, and the gain is for each unit of cost.
+    """
+    return _make(
+        _core.knowledge_gradient, posterior, box, pending, goal=goal, samples=samples, seed=seed, costs=costs
+    )
 
 
 def variance_reduction(
@@ -213,9 +277,39 @@ def thompson_sampling(
     return _make(_core.thompson_sampling, posterior, box, pending, goal=goal, features=features, seed=seed)
 
 
-def suggest(acquisition: Acquisition, count: int = 1, options: SearchOptions | None = None) -> Suggestion:
-    """The next `count` experiments, in the box and distinct. Ctrl-C stops it."""
-    x, value, messages = _core.suggest(acquisition, count, options or SearchOptions())
+def suggest(
+    acquisition: Acquisition | Callable[[Array], tuple[ArrayLike, ArrayLike]],
+    count: int = 1,
+    options: SearchOptions | None = None,
+    *,
+    space: Space | None = None,
+    where: str | Sequence[str] = (),
+    candidates: ArrayLike | None = None,
+    seed: int = 0,
+) -> Suggestion:
+    """The next `count` experiments, in the box and distinct. Ctrl-C stops it.
+
+    With a `space`, as for Study, `acquisition` may be a function of your own. It takes m x d points, in which
+    a label is its place in its list, and returns their m values and m x d gradients. The result is then the
+    best distinct points that the search found.
+    """
+    options = options or SearchOptions()
+    if space is None:
+        if where or candidates is not None or seed != 0:
+            raise InvalidArgument(
+                "where, candidates and seed need a space; an acquisition has its own box and seed"
+            )
+        x, value, messages = _core.suggest(acquisition, count, options)
+    else:
+        function = acquisition.value_with_gradient if isinstance(acquisition, Acquisition) else acquisition
+
+        def scored(at: Array) -> SimpleNamespace:
+            values, gradient = function(at)
+            return SimpleNamespace(value=values, gradient=gradient)
+
+        x, value, messages = _core.suggest_over_space(
+            scored, native_space(space, where, candidates), count, options, seed
+        )
     warn(messages)
     return Suggestion(x, value)
 

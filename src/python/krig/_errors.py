@@ -50,6 +50,10 @@ class Unsupported(Error, NotImplementedError):
     """A request that the model or method in use cannot serve."""
 
 
+class Exhausted(Error):
+    """A search space that has no untried point left."""
+
+
 class Cancelled(Error):
     """The progress callback returned False."""
 

@@ -49,6 +49,13 @@ class PredictionWithGradient(NamedTuple):
     variance_gradient: Array
 
 
+class SetPrediction(NamedTuple):
+    """The means of b sets of q points, and their q x q covariances, stacked by rows."""
+
+    mean: Array
+    covariance: Array
+
+
 class Posterior(Immutable):
     """A Gaussian process conditioned on data, from `GP.condition`, `GP.fit` or `load`.
 
@@ -93,6 +100,14 @@ class Posterior(Immutable):
         return _core.log_predictive_density(
             self, self._points(x_test), observations(y_test, self.columns, "y_test", self)
         )
+
+    def predict_sets(self, x_test: Table, q: int) -> SetPrediction:
+        """The latent means and covariances of b sets of q points: x_test is (b*q) x d."""
+        return _core.predict_sets(self, self._points(x_test), q)
+
+    def sets_gradient(self, x_test: Table, mean_weights: ArrayLike, covariance_weights: ArrayLike) -> Array:
+        """(b*q) x d: the gradient of the weighted sum of those, for weights of their shapes."""
+        return _core.sets_gradient(self, self._points(x_test), mean_weights, covariance_weights)
 
     def predict_joint(self, x_test: Table) -> Gaussian:
         """The joint distribution of the latent function."""
@@ -256,12 +271,12 @@ def _unpickle(mean: Mean, data: bytes) -> Posterior:
 
 def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
     """Writes a model file, which C++ and the command line also read, atomically. Raises FileError."""
-    _core.save(posterior, _native_path(path))
+    _core.save(posterior, native_path(path))
 
 
 def load(path: str | os.PathLike[str], options: Options | None = None) -> Posterior:
     """Reads a model file. Raises FileError, or Unsupported if its mean function is not registered."""
-    posterior: Posterior = _core.load(_native_path(path), options or Options())
+    posterior: Posterior = _core.load(native_path(path), options or Options())
     warn(posterior.summary.warnings)
     return posterior
 
@@ -278,7 +293,7 @@ def from_bytes(data: bytes, options: Options | None = None) -> Posterior:
     return posterior
 
 
-def _native_path(path: str | os.PathLike[str]) -> bytes:
+def native_path(path: str | os.PathLike[str]) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:
         raise InvalidArgument(f"the path {path!r} holds a null character")
