@@ -44,8 +44,8 @@ struct StudyOptions {
   std::uint64_t seed = 0;
   Index initial_trials = 0;  ///< The size of the space-filling design; 0 is from 5 to 10, by the variables
   bool exact = false;        ///< The outcomes have no noise
-  int digits =
-      0;  ///< If positive, suggestions are rounded to this many digits of each range, and stay feasible
+  /// If positive, suggestions are rounded to this many digits of each range, and stay feasible.
+  int digits = 0;
 };
 
 /// Suggests experiments and learns from their outcomes. Its suggestions depend only on its space, options and

@@ -25,10 +25,11 @@ Domain Domain::only(Matrix points) const {
   return listed;
 }
 
-Matrix Domain::nearest(Matrix x) const {
+Matrix Domain::nearest(Matrix x, Random* random) const {
   for (Index i = 0; is_constrained() && i < x.rows(); ++i) {
     Vector point = x.row(i);
-    if (Index budget = kSettlingBudget + columns(); !polytope_.settle(point, polytope_.limits(), budget)) {
+    if (Index budget = kSettlingBudget + columns();
+        !polytope_.settle(point, polytope_.limits(), budget, random)) {
       for (Index k = 0; k < columns(); ++k) point(k) = polytope_.binds(k) ? inside_(k) : point(k);
     }
     x.row(i) = point;
@@ -101,8 +102,8 @@ Matrix Domain::fill(Index count, std::uint64_t seed) const {
   if (!is_constrained()) return x;
 
   // Projections alone would lie on the boundary, so most become a random blend of three.
-  Matrix projected = nearest(x);
   Random random(seed);
+  Matrix projected = nearest(x, &random);
   for (Index i = 0; i < count; ++i) {
     if (i % 4 == 3 || polytope_.holds(x.row(i))) continue;
     const Vector weights = Vector::NullaryExpr(3, [&] { return -std::log(random.uniform()); });
@@ -112,7 +113,7 @@ Matrix Domain::fill(Index count, std::uint64_t seed) const {
       if (polytope_.binds(k)) x(i, k) = weights.dot(Vector(projected(parents, k))) / weights.sum();
     }
   }
-  return nearest(std::move(x));
+  return nearest(std::move(x), &random);
 }
 
 Matrix Domain::scatter(const MatrixRef& centres, Index count, std::uint64_t seed) const {
@@ -126,7 +127,7 @@ Matrix Domain::scatter(const MatrixRef& centres, Index count, std::uint64_t seed
         x(i, k) += reach * (*this)[k].slope_at(x(i, k)) * random.normal();
     }
   }
-  return nearest(std::move(x));
+  return nearest(std::move(x), &random);
 }
 
 Matrix Domain::neighbours(const MatrixRef& point) const {

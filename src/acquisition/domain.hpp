@@ -31,8 +31,8 @@ class Domain {
   Kind kind(Index column) const { return (*this)[column].kind; }
   bool has(Kind kind) const { return std::ranges::count(polytope_.dimensions(), kind, &Dimension::kind) > 0; }
 
-  // Near points that are allowed, apart from any list.
-  Matrix nearest(Matrix x) const;
+  // Near points that are allowed, apart from any list. `random` is as for Polytope::settle.
+  Matrix nearest(Matrix x, Random* random = nullptr) const;
   // Whether a row is within the ranges.
   bool contains(const MatrixRef& x, Index row) const;
   // Whether a row of x is, for an experiment's purposes, one of `others`.

@@ -69,6 +69,35 @@ std::vector<const HalfSpace*> nearest_inside(const std::vector<HalfSpace>& all, 
   return {};
 }
 
+// The same for a box and just its most violated half-space, which is the common case: u = clamp(−λ × normal).
+// Newton's method on the inputs that are free of the box finds λ. Returns whether all the half-spaces then
+// hold.
+bool nearest_inside_one(const std::vector<HalfSpace>& all, const Vector& lower, const Vector& upper,
+                        Vector& u) {
+  constexpr int kMostSteps = 40;
+  const auto excess = [&](const HalfSpace& own) { return own.normal.dot(u) - own.bound - own.slack; };
+  u = lower.cwiseMax(0).cwiseMin(upper);
+  if (all.empty()) return true;
+  const HalfSpace& worst = *std::ranges::max_element(all, {}, excess);
+  if (excess(worst) <= 0) return true;
+  double low = 0;
+  double high = HUGE_VAL;
+  double multiplier = 0;
+  for (int step = 0; step < kMostSteps; ++step) {
+    const double gap = excess(worst) + worst.slack;
+    if (std::abs(gap) <= worst.slack / 16)
+      return std::ranges::all_of(all, [&](const HalfSpace& own) { return excess(own) <= 0; });
+    (gap > 0 ? low : high) = multiplier;
+    const double slope =
+        (u.array() > lower.array() && u.array() < upper.array()).select(worst.normal, 0).squaredNorm();
+    multiplier += slope > 0 ? gap / slope : 0;
+    if (!(multiplier > low && multiplier < high))
+      multiplier = high < HUGE_VAL ? (low + high) / 2 : 2 * low + gap;
+    u = (-multiplier * worst.normal).cwiseMax(lower).cwiseMin(upper);
+  }
+  return false;
+}
+
 }  // namespace
 
 Polytope::Polytope(std::vector<Dimension> dimensions, std::vector<Inequality> rows)
@@ -93,9 +122,9 @@ Polytope::Limits Polytope::limits() const {
   return limits;
 }
 
-bool Polytope::holds(const Vector& x) const {
+bool Polytope::holds(const Vector& x, double share) const {
   for (Index j = 0; j < sizes_.size(); ++j) {
-    if (rows_[j].coefficients.dot(x) > rows_[j].bound + kRowRounding * sizes_(j)) return false;
+    if (rows_[j].coefficients.dot(x) > rows_[j].bound + (kRowRounding + share) * sizes_(j)) return false;
   }
   return true;
 }
@@ -113,15 +142,14 @@ bool Polytope::project_inside(Vector& x, const Limits& limits, double margin,
     if (binds(k) && limits.lower(k) < limits.upper(k)) moving.push_back(k), start(k) = x(k);
   }
   const Index count = std::ssize(moving);
-  Vector widths(count);
+  const Vector widths = Vector::NullaryExpr(count, [&](Index i) { return dimensions_[moving[i]].width(); });
+  const auto shares_to = [&](const Vector& ends) -> Vector {
+    return Vector::NullaryExpr(count,
+                               [&](Index i) { return (ends(moving[i]) - start(moving[i])) / widths(i); });
+  };
+  const Vector lower = shares_to(limits.lower);
+  const Vector upper = shares_to(limits.upper);
   std::vector<HalfSpace> all;
-  for (Index i = 0; i < count; ++i) {
-    const Index k = moving[i];
-    widths(i) = dimensions_[k].width();
-    const double slack = kRowRounding / 10 * (1 + std::abs(limits.lower(k)) / widths(i));
-    all.push_back({Vector::Unit(count, i), (limits.upper(k) - start(k)) / widths(i), slack, nullptr});
-    all.push_back({-Vector::Unit(count, i), (start(k) - limits.lower(k)) / widths(i), slack, nullptr});
-  }
   for (Index j = 0; j < sizes_.size(); ++j) {
     const Inequality& row = rows_[j];
     Vector normal(count);
@@ -131,12 +159,19 @@ bool Polytope::project_inside(Vector& x, const Limits& limits, double margin,
     all.push_back({normal / length, (row.bound - inset - row.coefficients.dot(start)) / length,
                    kRowRounding * sizes_(j) / length, &row});
   }
-  Vector u = Vector::Zero(count);
-  const std::vector<const HalfSpace*> failed = nearest_inside(all, u);
-  for (const HalfSpace* own : failed) {
-    if (conflict != nullptr && own->row != nullptr) conflict->push_back(own->row->source);
+  Vector u;
+  if (!nearest_inside_one(all, lower, upper, u)) {
+    for (Index i = 0; i < count; ++i) {
+      const double slack = kRowRounding / 10 * (1 + std::abs(limits.lower(moving[i])) / widths(i));
+      all.push_back({Vector::Unit(count, i), upper(i), slack, nullptr});
+      all.push_back({-Vector::Unit(count, i), -lower(i), slack, nullptr});
+    }
+    const std::vector<const HalfSpace*> failed = nearest_inside(all, u.setZero());
+    for (const HalfSpace* own : failed) {
+      if (conflict != nullptr && own->row != nullptr) conflict->push_back(own->row->source);
+    }
+    if (!failed.empty()) return false;
   }
-  if (!failed.empty()) return false;
   for (Index i = 0; i < count; ++i) {
     // What rounding leaves just off the end of a range is put on it.
     const Index k = moving[i];
@@ -151,29 +186,39 @@ bool Polytope::project_inside(Vector& x, const Limits& limits, double margin,
 
 // An input's feasible values are an interval around its projected one, so each direction ends at its first
 // failure.
-bool Polytope::walk_grids(const Vector& x, Limits limits, Index& budget,
-                          const std::function<bool(const Vector&)>& visit) const {
-  Index k = 0;
-  while (k < x.size() && !(dimensions_[k].is_discrete() && limits.lower(k) < limits.upper(k))) ++k;
-  if (k == x.size()) return visit(x);
+bool Polytope::walk_grids(const Vector& x, Limits limits, Index& budget, Random* random,
+                          const Visit& visit) const {
+  // Without chance, the input that is nearest to a step goes first.
+  Index k = -1;
+  double least = HUGE_VAL;
+  for (Index j = 0; j < x.size(); ++j) {
+    const Dimension& own = dimensions_[j];
+    if (!own.is_discrete() || limits.lower(j) == limits.upper(j)) continue;
+    const double rank =
+        random != nullptr ? random->uniform() : std::abs(own.nearest(x(j)) - x(j)) / own.width();
+    if (rank < least) least = rank, k = j;
+  }
+  if (k < 0) return visit(x);
   const Dimension& own = dimensions_[k];
   double below = own.nearest_level(x(k));
   if (own.level_value(below) > x(k)) --below;
   for (double above = below + 1; (below >= 0 || above < own.levels()) && --budget >= 0;) {
     heartbeat();
-    const bool falls = above >= own.levels() ||
-                       (below >= 0 && x(k) - own.level_value(below) <= own.level_value(above) - x(k));
+    const double threshold = random != nullptr ? random->uniform() : 0.5;
+    const bool falls =
+        above >= own.levels() ||
+        (below >= 0 && x(k) <= std::lerp(own.level_value(below), own.level_value(above), threshold));
     limits.lower(k) = limits.upper(k) = own.level_value(falls ? below-- : above++);
-    if (Vector next = x; !project(next, limits)) {
+    if (Vector next = x; x(k) != limits.lower(k) && !project(next, limits)) {
       falls ? below = -1 : above = own.levels();
-    } else if (walk_grids(next, limits, budget, visit)) {
+    } else if (walk_grids(next, limits, budget, random, visit)) {
       return true;
     }
   }
   return false;
 }
 
-bool Polytope::settle(Vector& x, const Limits& limits, Index& budget) const {
+bool Polytope::settle(Vector& x, const Limits& limits, Index& budget, Random* random) const {
   Limits rest = limits;
   for (Index k = 0; k < x.size(); ++k) {
     if (!binds(k) && rest.lower(k) < rest.upper(k))
@@ -181,19 +226,20 @@ bool Polytope::settle(Vector& x, const Limits& limits, Index& budget) const {
   }
   Vector start = x;
   return project(start, rest) &&
-         walk_grids(start, rest, budget, [&](const Vector& found) { return x = found, true; });
+         walk_grids(start, rest, budget, random, [&](const Vector& found) { return x = found, true; });
+}
+
+void Polytope::for_each_point(Index& budget, const Visit& visit) const {
+  const Limits whole = limits();
+  if (Vector start = whole.lower; project(start, whole)) walk_grids(start, whole, budget, nullptr, visit);
 }
 
 Matrix Polytope::all_points(Index most) const {
-  const Limits whole = limits();
-  Vector start = whole.lower;
-  if (std::ranges::count(dimensions_, Dimension::Kind::continuous, &Dimension::kind) > 0 ||
-      !project(start, whole))
-    return {};
-  Matrix points(most + 1, start.size());
+  if (std::ranges::count(dimensions_, Dimension::Kind::continuous, &Dimension::kind) > 0) return {};
+  Matrix points(most + 1, dimensions_.size());
   Index count = 0;
-  Index budget = 8 * most;
-  walk_grids(start, whole, budget, [&](const Vector& x) { return points.row(count++) = x, count > most; });
+  Index budget = 16 * most;
+  for_each_point(budget, [&](const Vector& x) { return points.row(count++) = x, count > most; });
   return count > most || budget < 0 ? Matrix() : Matrix(points.topRows(count));
 }
 

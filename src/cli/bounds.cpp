@@ -144,6 +144,9 @@ std::vector<Variable> parse_variables(const std::vector<std::string>& entries) {
       if (const std::optional<double> value = number(part)) variable.values.push_back(*value);
     }
     if (variable.values.size() == parts.size()) continue;
+    refuse(parts.size() == 1 && text.find_first_not_of("0123456789.-+eE ") == std::string::npos &&
+               text.find_first_of("0123456789") != std::string::npos,
+           "write a range as LOW:HIGH");
     variable.values.clear();
     variable.levels = std::move(parts);
   }

@@ -26,12 +26,8 @@ std::vector<std::string> outcome_names(const std::vector<std::string>& lists,
                                        const std::optional<detail::Table>& runs) {
   std::vector<std::string> names;
   for (const std::string& list : lists) {
-    if (runs) {
-      for (const std::size_t j : detail::ColumnNames(runs->names(), runs->source()).choose(std::vector{list}))
-        names.push_back(runs->names()[j]);
-    } else {
-      std::ranges::copy(split(list, ','), std::back_inserter(names));
-    }
+    const bool is_one = runs && detail::ColumnNames(runs->names(), runs->source()).find(list);
+    std::ranges::copy(is_one ? std::vector{list} : split(list, ','), std::back_inserter(names));
   }
   return names;
 }
@@ -66,6 +62,29 @@ Report trial_report(const Study& study, const Trial& trial) {
   return report;
 }
 
+// In the table's own delimiter and decimal mark.
+detail::CsvWriter writer_like(const std::optional<detail::Table>& runs) {
+  if (!runs) return detail::CsvWriter();
+  bool has_comma = runs->options().decimal_mark == detail::DecimalMark::comma;
+  for (std::size_t row = 0; row < runs->rows(); ++row) {
+    for (std::size_t j = 0; j < runs->columns(); ++j)
+      has_comma =
+          has_comma || detail::read_number(runs->cell(row, j)).evidence() == detail::DecimalMark::comma;
+  }
+  return detail::CsvWriter(
+      std::string_view(";\t|").find(runs->delimiter()) != std::string_view::npos ? runs->delimiter() : ',',
+      has_comma);
+}
+
+// Finds columns whatever their case, unless two of the study's names differ in just that.
+detail::ColumnNames places_in(const std::vector<std::string>& header, const Study& study) {
+  std::vector<std::string> wanted;
+  std::ranges::transform(study.space().variables, std::back_inserter(wanted), &Variable::name);
+  std::ranges::transform(detail::outcomes_of(study.options()), std::back_inserter(wanted),
+                         &StudyOutcome::name);
+  return {header, "the output", wanted};
+}
+
 // The table's own columns come first, so that the rows can be pasted under it.
 std::vector<std::string> header_for(const Study& study, const std::optional<detail::Table>& runs,
                                     const std::optional<detail::Table>& candidates) {
@@ -73,7 +92,7 @@ std::vector<std::string> header_for(const Study& study, const std::optional<deta
                                     : candidates ? candidates->names()
                                                  : std::vector<std::string>();
   const auto add = [&](const std::string& name) {
-    if (!detail::ColumnNames(header, "the output").find(name)) header.push_back(name);
+    if (!places_in(header, study).find(name)) header.push_back(name);
   };
   const std::vector<StudyOutcome> outcomes = detail::outcomes_of(study.options());
   for (const Variable& variable : study.space().variables) add(variable.name);
@@ -85,10 +104,11 @@ std::vector<std::string> header_for(const Study& study, const std::optional<deta
 }
 
 void print_experiments(const Study& study, const std::vector<Trial>& next,
-                       const std::vector<std::string>& header,
+                       const std::optional<detail::Table>& runs,
                        const std::optional<detail::Table>& candidates) {
-  const detail::ColumnNames places(header, "the output");
-  detail::CsvWriter csv;
+  const std::vector<std::string> header = header_for(study, runs, candidates);
+  const detail::ColumnNames places = places_in(header, study);
+  detail::CsvWriter csv = writer_like(runs);
   for (const std::string& name : header) csv.text(name);
   csv.end_row();
   for (const Trial& trial : next) {
@@ -179,7 +199,7 @@ void run_next(const Arguments& arguments) {
   const auto show = [&] {
     if (arguments.json) return print_report(report, true);
     print_warnings(warnings);
-    print_experiments(study, next, header_for(study, runs, candidates), candidates);
+    print_experiments(study, next, runs, candidates);
     print_standing(report);
   };
   picture ? picture->write([&] { return detail::to_svg(study_figure(options, past, front)); }, show) : show();

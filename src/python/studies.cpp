@@ -1,6 +1,7 @@
 #include "call.hpp"
 #include "frames.hpp"
 #include "functions.hpp"
+#include "study/outcomes.hpp"
 #include "study/study_tables.hpp"
 
 namespace krig::python {
@@ -17,6 +18,7 @@ struct Convert<Trial> {
   static Trial read(nb::handle object, const char* name) {
     return {.values = python::read<std::map<std::string, double>>(nb::object(object[0]), name),
             .labels = python::read<std::map<std::string, std::string>>(nb::object(object[1]), name),
+            .state = python::read<Trial::State>(nb::object(object[3]), name),
             .id = python::read<Index>(nb::object(object[2]), name)};
   }
   static nb::object write(const Trial& own) {
@@ -50,14 +52,15 @@ void add_studies(Functions& f) {
       {"function", "space", "count", "options", "seed"});
   f.add("study",
         +[](const Space& space, const StudyOptions& study_options, const Options& options,
-            const std::optional<Frame>& trials, const std::optional<Frame>& candidates) {
+            const std::optional<Frame>& trials, const std::optional<Frame>& candidates,
+            const std::vector<std::string>& inputs) {
           std::vector<std::string> warnings;
           Study study = detail::study_from_tables(
               space, study_options, options,
-              {trials ? &*trials : nullptr, candidates ? &*candidates : nullptr}, warnings);
+              {trials ? &*trials : nullptr, candidates ? &*candidates : nullptr, inputs}, warnings);
           return std::pair(std::move(study), std::move(warnings));
         },
-        {"space", "study", "options", "trials", "candidates"});
+        {"space", "study", "options", "trials", "candidates", "inputs"});
   f.add("study_inputs",
         +[](const Study& study) {
           std::vector<std::pair<std::string, bool>> inputs;
@@ -65,8 +68,13 @@ void add_studies(Functions& f) {
           return inputs;
         },
         {"self"});
-  f.add("study_objectives",
-        +[](const Study& study) { return std::pair(study.options().maximize, study.options().minimize); },
+  f.add("study_outcomes",
+        +[](const Study& study) {
+          std::vector<std::string> names;
+          std::ranges::transform(detail::outcomes_of(study.options()), std::back_inserter(names),
+                                 &detail::StudyOutcome::name);
+          return names;
+        },
         {"self"});
   f.add("study_ask", +[](Study& study, Index count) { return study.ask(count); }, {"self", "count"});
   f.add("study_tell",

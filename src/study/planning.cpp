@@ -51,12 +51,15 @@ bool is_still_filling(const Campaign& campaign, const TrialRows& rows) {
 // corners.
 Matrix space_filling_points(const Campaign& campaign, const TrialRows& rows, Index count) {
   constexpr Index kSpare = 8;
-  constexpr int kMostWidenings = 3;
+  constexpr int kMostWidenings = 1;
+  constexpr Index kWalkingBudget = 10000000;
   Matrix taken = all_tried(rows);
   const Index before = taken.rows();
   const UnitCoordinates coordinates(campaign, taken);
   Index size = before + count + kSpare;
-  for (int widening = 0; widening <= kMostWidenings && taken.rows() < before + count; ++widening, size *= 4) {
+  for (int widening = 0;
+       (widening <= kMostWidenings || campaign.domain.is_list()) && taken.rows() < before + count;
+       ++widening, size *= 4) {
     const Matrix pool = campaign.domain.fill(size, campaign.options.seed);
     const Matrix places = coordinates(pool);
     Vector gaps = Vector::Constant(pool.rows(), HUGE_VAL);
@@ -71,7 +74,13 @@ Matrix space_filling_points(const Campaign& campaign, const TrialRows& rows, Ind
       gaps(row) = 0;
       take_if_new(campaign, pool.row(row), taken);
     }
-    if (pool.rows() < size) break;
+    if (pool.rows() < size) return taken.bottomRows(taken.rows() - before);
+  }
+  // Samples can miss the last points of a grid, which a walk through it does not.
+  if (Index budget = kWalkingBudget; taken.rows() < before + count) {
+    campaign.domain.polytope().for_each_point(budget, [&](const Vector& point) {
+      return take_if_new(campaign, point, taken) && taken.rows() == before + count;
+    });
   }
   return taken.bottomRows(taken.rows() - before);
 }

@@ -44,8 +44,15 @@ struct StudyState {
     const auto has_failed = [&](const StudyOutcome& own) {
       return is_told(own) && !std::isfinite(trial.outcomes.at(own.name));
     };
+    const auto is_huge = [&](const StudyOutcome& own) {
+      return is_told(own) && std::abs(trial.outcomes.at(own.name)) > 1e100;
+    };
     if (std::ranges::any_of(campaign.outcomes, has_failed)) {
       trial.state = Trial::State::failed;
+    } else if (const auto huge = std::ranges::find_if(campaign.outcomes, is_huge);
+               huge != campaign.outcomes.end()) {
+      throw InvalidArgument("the outcome " + quote(huge->name) +
+                            " is beyond the limit of 1e100; mark the trial as failed in place of a penalty");
     } else if (const auto lacking = std::ranges::find_if_not(campaign.outcomes, is_told);
                lacking != campaign.outcomes.end()) {
       throw InvalidArgument("the outcome " + quote(lacking->name) +

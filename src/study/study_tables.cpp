@@ -5,6 +5,7 @@
 #include <set>
 
 #include "study/outcomes.hpp"
+#include "study/space.hpp"
 #include "table/column_names.hpp"
 #include "table/column_reader.hpp"
 #include "table/encoding.hpp"
@@ -41,27 +42,68 @@ std::vector<std::size_t> spare_columns(const Cells& table, const Space& space,
   return spare;
 }
 
+// Text that does not repeat, or a column that is called an identifier.
+bool names_rows(const Cells& table, std::size_t j) {
+  const std::string name = words_key(table.names()[j]);
+  const std::set<std::string> usual{"#", "experiment", "id", "index", "row", "run", "sample", "trial"};
+  return usual.contains(name) || name.ends_with(" id") ||
+         (kind_of_column(table, j) == CellKind::text && !has_few_levels(table, j));
+}
+
+// Unless inputs are named, they are the columns that do not name the rows.
 void add_variables(Space& space, const Cells& table, const StudyTables& tables,
                    const std::vector<StudyOutcome>& outcomes, std::vector<std::string>& warnings) {
-  std::vector<std::size_t> spare = spare_columns(table, space, outcomes);
-  if (!tables.inputs.empty()) {
-    const std::vector<std::size_t> named = ColumnNames(table.names(), table.source()).choose(tables.inputs);
-    std::erase_if(spare, [&](std::size_t j) { return std::ranges::count(named, j) == 0; });
-  } else if (tables.candidates == nullptr && !space.variables.empty()) {
-    return;
-  } else if (const auto is_name =
-                 [&](std::size_t j) {
-                   return kind_of_column(table, j) == CellKind::text && !has_few_levels(table, j);
-                 };
-             !std::ranges::all_of(spare, is_name) || !space.variables.empty()) {
-    std::erase_if(spare, [&](std::size_t j) {
-      if (is_name(j) && tables.candidates != nullptr)
-        warnings.push_back(table.source() + ": column " + quote(table.names()[j]) +
-                           " seems to name the rows, so it is no input");
-      return is_name(j);
-    });
+  const std::vector<std::size_t> spare = spare_columns(table, space, outcomes);
+  const std::vector<std::size_t> named = ColumnNames(table.names(), table.source()).choose(tables.inputs);
+  const bool is_open = space.variables.empty() && named.empty();
+  const bool has_only_names = std::ranges::all_of(spare, [&](std::size_t j) { return names_rows(table, j); });
+  std::vector<std::string> unused;
+  for (const std::size_t j : spare) {
+    if (is_open ? has_only_names || !names_rows(table, j) : std::ranges::count(named, j) > 0) {
+      space.variables.push_back({.name = table.names()[j]});
+    } else if (tables.candidates != nullptr && named.empty() && !names_rows(table, j)) {
+      unused.push_back(table.names()[j]);
+    }
   }
-  for (const std::size_t j : spare) space.variables.push_back({.name = table.names()[j]});
+  if (!unused.empty())
+    warnings.push_back(table.source() + ": " + quote(unused) +
+                       " ignored; name them among the inputs to model them");
+}
+
+// A spreadsheet rounds the candidates that are pasted into it, so a row within a thousandth of one is that
+// one.
+void snap_to_candidates(const Space& space, Matrix& x) {
+  if (space.candidates.size() == 0) return;
+  Vector reach = 1e-3 * (space.candidates.colwise().maxCoeff() - space.candidates.colwise().minCoeff());
+  for (Index k = 0; k < reach.size(); ++k)
+    reach(k) = space.variables[k].levels.empty() && !space.variables[k].integer ? std::max(reach(k), 1e-300)
+                                                                                : 1e-300;
+  for (Index i = 0; i < x.rows(); ++i) {
+    const Vector row = x.row(i);
+    double least = 1;
+    for (Index c = 0; c < space.candidates.rows() && least > 0; ++c) {
+      double gap = 0;
+      for (Index k = 0; k < row.size() && gap < least; ++k)
+        gap = std::max(gap, std::abs(space.candidates(c, k) - row(k)) / reach(k));
+      if (gap < least) least = gap, x.row(i) = space.candidates.row(c);
+    }
+  }
+}
+
+void warn_of_rows_outside(const Cells& table, const Space& space, const Matrix& x,
+                          std::vector<std::string>& warnings) {
+  // Measured fractions need not sum exactly.
+  constexpr double kLeeway = 0.01;
+  if (space.candidates.size() > 0) return;
+  const Domain domain = domain_of(space);
+  Index count = 0;
+  for (Index i = 0; i < x.rows(); ++i)
+    count += domain.contains(x, i) && domain.polytope().holds(x.row(i), kLeeway) ? 0 : 1;
+  if (count > 0)
+    warnings.push_back(
+        fmt::format("{}: {} of the {} rows lie outside the bounds or constraints; they still inform the "
+                    "models, and may be the best",
+                    table.source(), count, x.rows()));
 }
 
 // The variables' columns. Labels that a variable lacks become its levels if it has none, and else its other
@@ -101,7 +143,8 @@ Dataset read_inputs(const Cells& table, Space& space, const StudyTables& tables,
 std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTables& tables,
                                const std::vector<StudyOutcome>& outcomes,
                                std::vector<std::string>& warnings) {
-  const Dataset data = read_inputs(table, space, tables, warnings);
+  Dataset data = read_inputs(table, space, tables, warnings);
+  snap_to_candidates(space, data.x);
   std::vector<Trial> trials(data.rows.size());
   std::set<std::string> codes(tables.missing.begin(), tables.missing.end());
   std::set<std::size_t> states;
@@ -124,24 +167,33 @@ std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTabl
   const WithMissingCodes cells(table, {codes.begin(), codes.end()});
   ColumnReader reader(cells, data.rows, warnings, mark_named(data.columns.decimal_mark));
   const ColumnNames names(table.names(), table.source());
+  std::set<std::size_t> taken(data.input_places.begin(), data.input_places.end());
+  std::set<std::size_t> unclear;
   for (const StudyOutcome& outcome : outcomes) {
     const std::size_t j = names.require(outcome.name);
+    if (!taken.insert(j).second)
+      throw InvalidArgument(
+          fmt::format("{}: column {} is given more than one role, or is spelled in two ways", table.source(),
+                      quote(table.names()[j])));
     const std::vector<double> values = reader.numbers(j);
     warn_of_likely_codes(
         cells, data.rows, j, values, [] { return std::vector<double>(); }, warnings);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (!std::isnan(values[i])) trials[i].outcomes[outcome.name] = values[i];
+      if (!std::isnan(values[i])) {
+        trials[i].outcomes[outcome.name] = values[i];
+      } else if (trials[i].state == Trial::State::pending && !trim(table.cell(data.rows[i], j)).empty()) {
+        unclear.insert(i);
+      }
     }
   }
-  const auto is_partial = [&](const Trial& trial) {
-    return trial.state == Trial::State::pending && !trial.outcomes.empty() &&
-           trial.outcomes.size() < outcomes.size();
-  };
-  if (const auto count = std::ranges::count_if(trials, is_partial))
-    warnings.push_back(
-        fmt::format("{}: {} row(s) lack some of the outcomes, and count as pending", table.source(), count));
-  for (Trial& trial : trials) {
-    if (is_partial(trial)) trial.outcomes.clear();
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (trials[i].state == Trial::State::failed || trials[i].outcomes.size() == outcomes.size()) continue;
+    if (!std::exchange(trials[i].outcomes, {}).empty()) unclear.insert(i);
+  }
+  if (!unclear.empty()) {
+    warnings.push_back(fmt::format(
+        "{}: {} row(s) lack some of the outcomes, and count as pending; write failed for a run that failed",
+        table.source(), unclear.size()));
   }
 
   std::vector<std::string> ignored;
@@ -165,6 +217,7 @@ std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTabl
   }
   if (!unbounded.empty())
     warnings.push_back("no bounds for " + quote(unbounded) + ", so the range of the data is searched");
+  warn_of_rows_outside(table, space, data.x, warnings);
   return trials;
 }
 

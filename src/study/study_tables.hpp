@@ -12,8 +12,8 @@ namespace krig::detail {
 struct StudyTables {
   const Cells* trials = nullptr;  // A row without outcomes is pending, and one that says "failed" has failed
   const Cells* candidates = nullptr;
-  // The columns to take as inputs, besides the space's variables. If there are none, the candidates' columns
-  // are taken, or for a space without variables the trials'.
+  // The columns to take as inputs, besides the space's variables. With neither, they are those of the
+  // candidates, or else of the trials.
   std::vector<std::string> inputs{};
   std::vector<std::string> integers{};
   std::vector<std::string> missing{};  // Codes for a missing value

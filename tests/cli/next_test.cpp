@@ -33,7 +33,7 @@ TEST_F(NextCommand, StartsFromNoTableAndGoesOnFromItsOwnOutput) {
 TEST_F(NextCommand, ReportsTheBestAndPrintsRowsInTheTablesOrder) {
   files.write("runs.csv", kRuns);
   const Outcome outcome =
-      krig("next runs.csv" + kSpace + " --maximize Yield --require 'cost <= 4.5' --exact -q 2");
+      krig("next runs.csv" + kSpace + " --maximize yield --require 'cost <= 4.5' --exact -q 2");
   EXPECT_THAT(outcome.out,
               StartsWith("run,a,b,metal,yield,cost,yield_predicted,yield_lower,yield_upper,cost_predicted"));
   EXPECT_THAT(outcome.err, HasSubstr("'run' ignored"));
@@ -60,10 +60,13 @@ TEST_F(NextCommand, ReadsASpreadsheetAsItIsSavedAndKeepsRetiredCategories) {
   EXPECT_EQ(plain["next"][0]["inputs"]["metal"], "Pd");
   shell("sed -i 's/,/;/g; s/\\./,/g; s/$/\\r/' runs.csv");
   EXPECT_EQ(krig("next runs.csv --bounds a=0:1 b=0:1 metal=Pd --maximize yield --json").json(), plain);
+  const Outcome outcome = krig("next runs.csv --bounds a=0:0.5 b=0.25 --maximize yield");
+  EXPECT_THAT(outcome.out, HasSubstr(";0,25;;;;"));
+  EXPECT_THAT(outcome.err, HasSubstr("6 of the 6 rows lie outside"));
 }
 
 TEST_F(NextCommand, ChoosesAmongCandidatesUntilTheyAreUsedUp) {
-  files.write("all.csv", "name,mass,kind\n=one,1,p\ntwo,2,q\nthree,3,p\nfour,4,q\n");
+  files.write("all.csv", "name,id,mass,kind\n=one,7,1,p\ntwo,8,2.00004,q\nthree,9,3,p\nfour,10,4,q\n");
   files.write("runs.csv", "name,mass,kind,y\ntwo,2,q,1\nthree,3,p,2\nfour,4,q,failed\n");
   const Outcome outcome = krig("next runs.csv --candidates all.csv --minimize y -q 2");
   EXPECT_THAT(outcome.cells("name"), testing::ElementsAre("'=one"));
@@ -74,6 +77,8 @@ TEST_F(NextCommand, NamesWhatIsWrong) {
   files.write("runs.csv", kRuns);
   expect_failure("next runs.csv" + kSpace, 2, "--maximize or --minimize");
   expect_failure("next runs.csv --bounds a=0:x --maximize yield", 2, "LOW:HIGH");
+  expect_failure("next runs.csv --bounds a=0-1 --maximize yield", 2, "LOW:HIGH");
+  expect_failure("next runs.csv --bounds a=0:1 --maximize yield --require 'A<=0.3'", 1, "more than one role");
   expect_failure("next runs.csv --bounds a=0,5:1,5 --maximize yield", 2, "decimal points");
   expect_failure("next runs.csv" + kSpace + " --maximize taste", 1, "has no column 'taste'");
   expect_failure("next runs.csv" + kSpace + " --where 'a+b>=1.5' --maximize yield", 1,

@@ -50,6 +50,22 @@ def test_tables_give_the_candidates_and_the_trials():
         study.ask()
 
 
+def test_trials_carry_over_to_another_study():
+    old = krig.Study({"x": (0, 1)}, minimize="y")
+    first, second, third, _ = old.ask(4)
+    old.tell(first, 2.0)
+    old.tell(second, "failed")
+    old.withdraw(third)
+    old.add({"x": 0.5, "y": 1})
+    wider = krig.Study({"x": (0, 2)}, minimize="y", trials=old.trials)
+    assert [trial.state for trial in wider.trials] == ["complete", "failed", "pending", "complete"]
+    copy = krig.Study({"x": (0, 2)}, minimize="y")
+    for trial in old.trials:
+        copy.add(trial)
+    assert [trial.state for trial in copy.trials] == [trial.state for trial in old.trials]
+    assert copy.best() == wider.best() == {"x": 0.5, "y": 1}
+
+
 def test_threads_share_a_study():
     study = krig.Study({"x": (-1, 1)}, minimize="y")
 

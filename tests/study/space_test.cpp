@@ -101,7 +101,7 @@ TEST(Spaces, FaultsAreNamed) {
                tried(unit_space({"a >= b + 0.1", "c <= 0.5", "b >= a"})));
   EXPECT_FAILS(InvalidArgument, "steps meets 'a + b = 0.25'",
                tried(unit_space({"c <= 1", "a + b = 0.25"}, 0.1)));
-  for (const auto& [text, cause] :
+  for (const auto& fault :
        std::vector<std::pair<std::string, std::string>>{{"a * b <= 1", "must be linear"},
                                                         {"a + ab <= 1", "at 'ab <= 1'"},
                                                         {"a + b", "needs <="},
@@ -110,7 +110,7 @@ TEST(Spaces, FaultsAreNamed) {
                                                         {"a / 0 <= 1", "finite"},
                                                         {"a <= 0,5", "expected +"},
                                                         {std::string(500, '(') + "a", "nested"}}) {
-    EXPECT_FAILS(InvalidArgument, cause, tried(unit_space({text})));
+    EXPECT_FAILS(InvalidArgument, fault.second, tried(unit_space({fault.first})));
   }
   EXPECT_FAILS(InvalidArgument, "'a' is reversed", tried({{{"a", 1, 0}}}));
   EXPECT_FAILS(InvalidArgument, "above 0", tried({{{"a", 0, 1, true}}}));

@@ -2,6 +2,7 @@
 
 #include <random>
 #include <set>
+#include <span>
 #include <thread>
 
 #include "io/scratch.hpp"
@@ -142,6 +143,31 @@ TEST(Studies, AFiniteSpaceIsUsedUp) {
   }
 }
 
+// Of these 4,526 and 4,060 points, too many to list, a rounded sample would reach few.
+TEST(Studies, ChoosingThreeOfThirtyReachesEveryInput) {
+  for (const std::string rule : {" <= 3", " = 3"}) {
+    Space space{.where = {"0"}};
+    for (int k = 0; k < 30; ++k) {
+      space.variables.push_back({.name = fmt::format("x{}", k), .lower = 0, .upper = 1, .integer = true});
+      space.where[0] += fmt::format(" + x{}", k);
+    }
+    space.where[0] += rule;
+    std::set<std::string> used;
+    for (const Trial& trial : Study(space, {.maximize = {"y"}}, kOneThread).ask(80)) {
+      for (const auto& [name, value] : trial.values) used.insert(value == 1 ? name : "x0");
+    }
+    EXPECT_EQ(used.size(), 30);
+  }
+}
+
+TEST(Studies, TheLastPointsOfAnUnlistedGridAreFound) {
+  // Each value of a pins b, so the space is finite though b is not on a grid.
+  Study study({{{"a", 1, 60, true, 0, true}, {"b", 0, 100}}, {"a + b = 70"}}, {.maximize = {"y"}},
+              kOneThread);
+  EXPECT_EQ(study.ask(64).size(), 60);
+  EXPECT_TRUE(study.is_exhausted());
+}
+
 TEST(Studies, ALongListOfCandidatesIsScreened) {
   const Matrix candidates = sobol_normal(2, 10000).transpose() / 2;
   Study study({{{"a"}, {"b"}}, {}, candidates}, {.minimize = {"y"}, .initial_trials = 12}, kOneThread);
@@ -227,6 +253,7 @@ TEST(Studies, FaultsAreNamedAndChangeNothing) {
   EXPECT_FAILS(InvalidArgument, "'a' is missing", study.tell({}, react(trial)));
   EXPECT_FAILS(InvalidArgument, "must be one of 'Pd', 'Ni'",
                study.tell({trial.values, {{"metal", "pd"}}}, react(trial)));
+  EXPECT_FAILS(InvalidArgument, "1e100", study.tell(trial, {{"yield", 1e308}, {"impurity", 0}}));
   EXPECT_FAILS(InvalidArgument, "count", study.ask(0));
   EXPECT_EQ(study.to_json(), before);
   trial.values["a"] = 0.125;

@@ -1,5 +1,6 @@
 #include "io/table/csv_writer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "table/encoding.hpp"
@@ -17,12 +18,14 @@ bool looks_like_formula(std::string_view text) {
 }  // namespace
 
 void CsvWriter::start_field() {
-  if (std::exchange(row_is_open_, true)) buffer_ += ',';
+  if (std::exchange(row_is_open_, true)) buffer_ += delimiter_;
 }
 
 void CsvWriter::number(double value) {
   start_field();
-  buffer_ += number_text(value);
+  std::string digits = number_text(value);
+  if (has_decimal_comma_) std::ranges::replace(digits, '.', ',');
+  buffer_ += digits.find(delimiter_) == std::string::npos ? digits : '"' + digits + '"';
 }
 
 void CsvWriter::text(std::string_view value) {

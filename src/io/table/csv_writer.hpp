@@ -7,9 +7,12 @@
 
 namespace krig::detail {
 
-// Builds comma-separated text that Table reads back to the same cells.
+// Builds delimited text that Table reads back to the same cells.
 class CsvWriter {
  public:
+  explicit CsvWriter(char delimiter = ',', bool has_decimal_comma = false)
+      : delimiter_(delimiter), has_decimal_comma_(has_decimal_comma) {}
+
   // The shortest digits that read back exactly.
   void number(double value);
   // Quoted where needed. What a spreadsheet would run as a formula gets an apostrophe in front.
@@ -23,6 +26,8 @@ class CsvWriter {
 
  private:
   void start_field();
+  char delimiter_;
+  bool has_decimal_comma_;
   std::string buffer_;
   bool row_is_open_ = false;
 };

@@ -118,7 +118,7 @@ class CgEvidence : public EvidenceFunction {
                                           .lanczos_columns = probes,
                                           .progress = borrowed(problem_.options.progress)});
     if (!is_solved(result)) return false;
-    const Estimate evidence = cg.log_evidence(result, scale, trend->log_evidence_share);
+    const SampledValue evidence = cg.log_evidence(result, scale, trend->log_evidence_share);
     out.value = evidence.value;
     error_ = evidence.error;
 

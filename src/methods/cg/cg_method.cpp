@@ -128,7 +128,7 @@ class CgPosterior : public WhitenedPosterior {
     return detail::together(cg_->system().options().communicator, work);
   }
 
-  const Estimate& evidence() const {
+  const SampledValue& evidence() const {
     if (solution_.evidence) return *solution_.evidence;
     return evidence_.get([&] { return together([&] { return estimate_evidence(*cg_, solution_); }); });
   }
@@ -140,7 +140,7 @@ class CgPosterior : public WhitenedPosterior {
   DeviceMatrix solved_;         // [α, Q], float64
   DeviceMatrix narrow_alpha_;   // In the problem's precision
   std::optional<Trend> trend_;  // Likewise
-  Lazy<Estimate> evidence_;
+  Lazy<SampledValue> evidence_;
 };
 
 LatentPtr CgPosterior::make(const Problem& problem, const Vector& saved, const CgSolution* earlier,

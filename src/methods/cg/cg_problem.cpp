@@ -46,8 +46,8 @@ DeviceMatrix CgProblem::right_sides(const Vector& residual, double scale, const 
   return result;
 }
 
-Estimate CgProblem::log_evidence(const CgResult& result, double scale, double trend_share) const {
-  const Estimate determinant = system_.log_determinant_from(result);
+SampledValue CgProblem::log_evidence(const CgResult& result, double scale, double trend_share) const {
+  const SampledValue determinant = system_.log_determinant_from(result);
   const CgState& targets = result.columns[0].state;
   return {gaussian_log_evidence(scale * (scale * targets.energy), determinant.value, problem_.rows()) +
               trend_share,

@@ -27,7 +27,7 @@ class CgProblem {
   // [residual / scale, probes], with the probes only if `normal` has columns.
   DeviceMatrix right_sides(const Vector& residual, double scale, const Matrix& normal) const;
   // The log evidence from the solve of those, with a trend's share of it.
-  Estimate log_evidence(const CgResult& result, double scale, double trend_share) const;
+  SampledValue log_evidence(const CgResult& result, double scale, double trend_share) const;
 
   // Latent variances at most `tolerance` of themselves too large. Throws NotConverged.
   Vector variances(const MatrixRef& x, double tolerance) const;

@@ -192,7 +192,7 @@ void warn_of_float32(const CgProblem& cg, const CgSolution& solution, Summary& s
 }  // namespace
 
 Vector CgSolution::saved() const {
-  const Estimate estimate = evidence.value_or(Estimate{0, -1});
+  const SampledValue estimate = evidence.value_or(SampledValue{0, -1});
   const Size of_trend = trend.solved.size() > 0 ? 1 + trend.solved.size() : 0;
   Vector result(kSavedEntries + alpha.size() + of_trend);
   result.head(kSavedEntries + alpha.size()) << static_cast<double>(summary.iterations),
@@ -212,7 +212,7 @@ CgSolution find_solution(const CgProblem& cg, const Vector& saved, const CgSolut
   return solution;
 }
 
-Estimate estimate_evidence(const CgProblem& cg, const CgSolution& solution) {
+SampledValue estimate_evidence(const CgProblem& cg, const CgSolution& solution) {
   const double scale = residual_scale(cg.problem());
   const DeviceMatrix b = cg.right_sides(solution.trend.residual, scale, cg.system().draw_probes());
   const DeviceMatrix x(cg.backend(), Real::f64, b.rows, b.cols);

@@ -11,7 +11,7 @@ struct CgSolution {
   CgTrend trend;
   Vector alpha;  // A⁻¹ trend.residual
   IterativeSummary summary{};
-  std::optional<Estimate> evidence{};
+  std::optional<SampledValue> evidence{};
 
   // What a model file keeps.
   Vector saved() const;
@@ -23,6 +23,6 @@ CgSolution find_solution(const CgProblem& cg, const Vector& saved, const CgSolut
                          Summary& summary);
 
 // For a solution that has no evidence yet. Throws NotConverged.
-Estimate estimate_evidence(const CgProblem& cg, const CgSolution& solution);
+SampledValue estimate_evidence(const CgProblem& cg, const CgSolution& solution);
 
 }  // namespace krig::detail

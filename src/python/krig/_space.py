@@ -44,6 +44,8 @@ def _variable(name: str, given: Any) -> SimpleNamespace:
     are_numbers = all(isinstance(choice, numbers.Real) for choice in choices)
     if isinstance(given, tuple) and len(given) == 2 and are_numbers:
         given = Real(*given)
+    elif isinstance(given, tuple) and len(given) == 3 and are_numbers:
+        raise InvalidArgument(f"the variable {name!r} is ambiguous: give a list of values, or a krig.Real")
     if isinstance(given, Real | Integer):
         if given.step == 0:
             raise InvalidArgument(f"the variable {name!r} needs a step above 0")

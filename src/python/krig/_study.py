@@ -40,10 +40,27 @@ class Trial(dict[str, Any]):
     """The place of the row of the candidates that was suggested."""
 
 
+def _state(trial: Mapping[str, Any]) -> str:
+    return trial.state if isinstance(trial, Trial) else "pending"
+
+
+def _outcome(name: str, value: Any) -> float:
+    if is_missing(value) or (isinstance(value, str) and value.strip().lower() == "failed"):
+        return math.nan
+    if isinstance(value, str) or not hasattr(value, "__float__"):
+        raise TypeError(f"the outcome {name!r} must be a number, not {type(value).__name__}")
+    return float(value)
+
+
 def _frame(table: Any, name: str) -> Frame | None:
     if table is None:
         return None
     if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
+        table = [
+            {**row, "trial state": "failed"} if _state(row) == "failed" else row
+            for row in table
+            if _state(row) != "withdrawn"
+        ]
         if not table and name == "trials":
             return None
         table = {
@@ -59,8 +76,10 @@ class Study(Held):
     """Suggests experiments and learns from their outcomes. Threads may share it.
 
     `where` has linear constraints between inputs, such as "a + b <= 1", and `require` has limits on outcomes,
-    such as "impurity <= 2". With `candidates`, a table, only its rows are suggested, and `space` may be left
-    out. `trials` is a table of earlier runs, in which a row without outcomes is pending, and one that says
+    such as "impurity <= 2". With `candidates`, a table, only its rows are suggested. Its columns are the
+    inputs, unless `space` or `inputs` names them.
+
+    `trials` is a table of earlier runs, in which a row without outcomes is pending, and one that says
     "failed" has failed. `exact` says that outcomes have no noise, and `digits` rounds the suggestions.
     """
 
@@ -73,6 +92,7 @@ class Study(Held):
         where: str | Iterable[str] = (),
         require: str | Iterable[str] = (),
         candidates: Any = None,
+        inputs: str | Iterable[str] = (),
         trials: Any = None,
         seed: int = 0,
         initial_trials: int = 0,
@@ -95,6 +115,7 @@ class Study(Held):
             options or Options(),
             _frame(trials, "trials"),
             _frame(candidates, "candidates"),
+            listed(inputs),
         )
         self._native = study._native
         warn(messages)
@@ -119,15 +140,16 @@ class Study(Held):
         inputs = {name: trial[name] for name, _ in _core.study_inputs(self) if name in trial}
         labels = {name: value for name, value in inputs.items() if isinstance(value, str)}
         values = {name: value for name, value in inputs.items() if name not in labels}
-        return values, labels, trial.id if isinstance(trial, Trial) else -1
+        return values, labels, trial.id if isinstance(trial, Trial) else -1, _state(trial)
 
-    def _outcomes(self, outcomes: Mapping[str, float | None] | float | None) -> dict[str, Any]:
+    def _outcomes(self, outcomes: Any) -> dict[str, float]:
         if hasattr(outcomes, "items"):
-            return {name: math.nan if is_missing(value) else value for name, value in outcomes.items()}  # type: ignore[union-attr]
-        names = [name for group in _core.study_objectives(self) for name in group]
-        if len(names) > 1 and not is_missing(outcomes):
-            raise InvalidArgument(f"outcomes must be a mapping with each of {names}")
-        return self._outcomes({names[0]: outcomes})
+            return {name: _outcome(name, value) for name, value in outcomes.items()}
+        names = _core.study_outcomes(self)
+        only = _outcome(names[0], outcomes)
+        if len(names) > 1 and math.isfinite(only):
+            raise InvalidArgument(f"outcomes must be a mapping with each of {list(names)}")
+        return {names[0]: only}
 
     def ask(self, count: int = 1) -> list[Trial]:
         """The next experiments, which are pending until they are told.
@@ -142,7 +164,7 @@ class Study(Held):
     def tell(self, trial: Mapping[str, Any], outcomes: Mapping[str, float | None] | float | None) -> None:
         """Records the outcomes, by name, of a pending trial or of other inputs. NaN or None is a failure.
 
-        With one objective a number will do.
+        With one outcome a number will do.
         """
         _core.study_tell(self, self._native_trial(trial), self._outcomes(outcomes))
 
@@ -150,9 +172,11 @@ class Study(Held):
         """Ends a pending trial that will not be run, without counting it as failed."""
         _core.study_withdraw(self, self._native_trial(trial))
 
-    def add(self, trial: Mapping[str, Any], outcomes: Mapping[str, float | None] | None = None) -> None:
-        """Appends a trial that was not asked for. Without outcomes it is pending."""
-        _core.study_add(self, self._native_trial(trial), self._outcomes({} if outcomes is None else outcomes))
+    def add(self, trial: Mapping[str, Any]) -> None:
+        """Appends a trial that was not asked for, with the outcomes that it has. With none it is pending."""
+        native = self._native_trial(trial)
+        outcomes = {name: trial[name] for name in _core.study_outcomes(self) if name in trial}
+        _core.study_add(self, native, self._outcomes(outcomes))
 
     @property
     def trials(self) -> list[Trial]:

@@ -153,7 +153,7 @@ LogDeterminant CgSolver::log_determinant(const ProgressCallback& progress) const
                .lanczos_columns = x.cols,
                .progress = progress});
     result.require("the log-determinant");
-    const Estimate estimate = log_determinant_from(result);
+    const SampledValue estimate = log_determinant_from(result);
     return LogDeterminant{estimate.value, estimate.error};
   });
 }
@@ -169,7 +169,7 @@ double CgSolver::probe_error_ratio(const CgState& state) {
 }
 
 // log |A| = log |P| + tr log(P⁻¹A), and a probe from N(0, P) points in a uniformly random direction there.
-Estimate CgSolver::log_determinant_from(const CgResult& result) const {
+SampledValue CgSolver::log_determinant_from(const CgResult& result) const {
   const auto probes = static_cast<double>(options_.probes);
   Vector traces(options_.probes);
   double quadrature_error = 0;

@@ -7,7 +7,7 @@
 namespace krig::detail {
 
 // A number from random probes, with its standard error.
-struct Estimate {
+struct SampledValue {
   double value = 0;
   double error = 0;
 };
@@ -43,7 +43,7 @@ class CgSolver : public FactorisedCovariance {
   // Preconditioner::correlate(), the goal of a probe, and the estimate from a result's last columns.
   Matrix draw_probes() const;
   static double probe_error_ratio(const CgState& state);
-  Estimate log_determinant_from(const CgResult& result) const;
+  SampledValue log_determinant_from(const CgResult& result) const;
 
  protected:
   // Checks the options.
