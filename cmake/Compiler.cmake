@@ -29,7 +29,7 @@ function(krig_sanitize)
     endif()
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
     # Under AddressSanitizer Eigen would otherwise allocate in a way that plain code cannot free.
-    add_compile_definitions(EIGEN_MALLOC_ALREADY_ALIGNED=1)
+    add_compile_definitions(EIGEN_MALLOC_ALREADY_ALIGNED=1 KRIG_SANITIZED)
   endif()
 endfunction()
 

@@ -51,21 +51,17 @@ endforeach()
 krig_test_program(krig_gp_tests distributions model methods posterior fit online study)
 target_link_libraries(krig_gp_tests PRIVATE krig::krig)
 
-# What the shared library hides.
-krig_test_program(krig_backend_tests backend)
-krig_test_program(krig_solvers_tests optimise solvers)
-krig_test_program(krig_inference_tests inference)
-krig_test_program(krig_io_tests io)
-foreach(name backend solvers inference io)
-  target_include_directories(krig_${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(krig_${name}_tests PRIVATE krig_objects)
-endforeach()
+# What the shared library hides. One program, since each would carry a copy of the library into the GPU kit.
+krig_test_program(krig_inner_tests backend optimise solvers inference io)
+set_target_properties(krig_inner_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+target_include_directories(krig_inner_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(krig_inner_tests PRIVATE krig_objects)
 
 if(TARGET krig_cuda)
   add_library(krig_stand_in_driver SHARED backend/stand_in/driver.c)
   set_target_properties(krig_stand_in_driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand_in C_VISIBILITY_PRESET default)
-  add_dependencies(krig_backend_tests krig_stand_in_driver)
+  add_dependencies(krig_inner_tests krig_stand_in_driver)
 endif()
 
 if(TARGET krig_io)

@@ -64,7 +64,7 @@ TEST(CudaCostModel, CountsTheStartUpOnlyUntilItIsPaid) {
 
 TEST(CudaCostModel, PassesOverASmallCardInFloat64) {
   KRIG_SKIP_WITHOUT_SIMULATOR();
-  if (!is_rerun()) return (void)rerun_with("GPUSIM_ARCH=120 GPUSIM_SMS=4");
+  if (!is_rerun()) return (void)rerun_with("GPUSIM_ARCH=120 GPUSIM_SMS=1");
   EXPECT_EQ(automatic_device({.rows = 8000, .is_fit = true}), Device::cpu());
 }
 

@@ -36,9 +36,11 @@ struct SeriesShapes {
 template <class Run>
 auto with_states(const SeriesKernel& kernel, Index targets, Run&& run) {
   if (targets == 1 && kernel.modes().size() == 1 && !kernel.modes()[0].oscillates && kernel.is_stationary()) {
-    if (kernel.states() == 1) return run.template operator()<1>();
     if (kernel.states() == 2) return run.template operator()<2>();
+#ifndef KRIG_SANITIZED  // Instrumented, each size is slow to compile
+    if (kernel.states() == 1) return run.template operator()<1>();
     if (kernel.states() == 3) return run.template operator()<3>();
+#endif
   }
   return run.template operator()<Eigen::Dynamic>();
 }
