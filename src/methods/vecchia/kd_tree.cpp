@@ -7,7 +7,7 @@
 namespace krig::detail {
 namespace {
 
-constexpr RowNumber kLeafPoints = 24;
+constexpr RowNumber kLeafPoints = 48;
 constexpr RowNumber kNoNumber = std::numeric_limits<RowNumber>::max();
 constexpr double kFarAway = std::numeric_limits<double>::infinity();
 
