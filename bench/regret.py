@@ -34,7 +34,7 @@ MEASURES = {
 
 def seeds(problem: Problem, method: str) -> range:
     if method == "krig":
-        return range(20)
+        return range(100 if problem.measure == "stalled" else 20)
     if method == "BoTorch":
         return range(3 if problem.reference else 0)
     return range(10 if problem.measure in ("hypervolume", "stalled") else 5)

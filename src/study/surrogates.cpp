@@ -93,13 +93,13 @@ Posterior Surrogates::fit(const Matrix& x, const Vector& y, bool is_exact) const
   const auto around = [](double mode, double deviation) {
     return Prior::log_normal(std::log(mode) + deviation * deviation, deviation);
   };
-  const double usual = 0.3 * std::sqrt(static_cast<double>(coordinates_.quantities.size()));
+  const double usual = 0.25 * std::sqrt(static_cast<double>(coordinates_.quantities.size()));
   const double variance = std::pow(spread_of(y), 2);
   FitOptions fit_options{.restarts = false, .tolerance = 1e-4};
   std::optional<Kernel> kernel;
   if (const std::vector<int>& dims = coordinates_.quantities; !dims.empty()) {
     kernel = matern({.lengthscale = std::vector(dims.size(), usual), .dims = dims});
-    fit_options.priors.emplace("matern.lengthscale", around(usual, 1.3));
+    fit_options.priors.emplace("matern.lengthscale", around(usual, 1.1));
     fit_options.bounds["matern.lengthscale"] = {1e-3, 1e3};
   }
   if (!coordinates_.categories.empty()) {
