@@ -90,16 +90,18 @@ Surrogates::Surrogates(const Campaign& campaign, const TrialRows& rows)
 
 Posterior Surrogates::fit(const Matrix& x, const Vector& y, bool is_exact) const {
   // A log-normal density that is largest at `mode`.
-  const auto around = [](double mode, double deviation) {
-    return Prior::log_normal(std::log(mode) + deviation * deviation, deviation);
+  const auto around = [](double mode, double width) {
+    return Prior::log_normal(std::log(mode) + width * width, width);
   };
-  const double usual = 0.25 * std::sqrt(static_cast<double>(coordinates_.quantities.size()));
+  // One optimum is found sooner with short lengthscales, and a whole front with long ones.
+  const auto [share, deviation] = campaign_.objectives == 1 ? std::pair(0.25, 1.1) : std::pair(0.4, 1.5);
+  const double usual = share * std::sqrt(static_cast<double>(coordinates_.quantities.size()));
   const double variance = std::pow(spread_of(y), 2);
   FitOptions fit_options{.restarts = false, .tolerance = 1e-4};
   std::optional<Kernel> kernel;
   if (const std::vector<int>& dims = coordinates_.quantities; !dims.empty()) {
     kernel = matern({.lengthscale = std::vector(dims.size(), usual), .dims = dims});
-    fit_options.priors.emplace("matern.lengthscale", around(usual, 1.1));
+    fit_options.priors.emplace("matern.lengthscale", around(usual, deviation));
     fit_options.bounds["matern.lengthscale"] = {1e-3, 1e3};
   }
   if (!coordinates_.categories.empty()) {
