@@ -20,12 +20,18 @@ CostModel cost_of(const Problem& problem) {
           std::numeric_limits<double>::infinity()};
 }
 
-// Grids and filters are quick at any size that fits in memory.
+// Grids, and the predictions of filters, are quick at any size that fits in memory.
 bool is_always_quick(const MethodTraits& traits) { return traits.needs_structure || traits.is_filter; }
 
 double solve_seconds(const GP& gp, const Problem& problem, const InferenceMethod& method, Size rows,
                      bool is_fit) {
   const MethodTraits traits = method.traits();
+  if (traits.is_filter) {
+    // For each row and pair of states. A fit is about 30 steps, of three such passes each.
+    constexpr double kFilterSeconds = 3e-9;
+    return (is_fit ? 90 : 1) * kFilterSeconds * static_cast<double>(rows) *
+           std::pow(method.states(problem), 2);
+  }
   if (is_always_quick(traits)) return 0;
   const CostModel cost = cost_of(problem);
   const Workload work = method.workload(gp, {rows, problem.real(), is_fit, 0, traits.solver}, false);
@@ -38,7 +44,10 @@ double solve_seconds(const GP& gp, const Problem& problem, const InferenceMethod
   return cost.solve_seconds(work) * traits.factorisations;
 }
 
-std::string quicker_method(const GP& gp, const Problem& problem, bool is_fit) {
+std::string quicker_method(const GP& gp, const Problem& problem, const InferenceMethod& method, bool is_fit) {
+  if (method.traits().is_filter)
+    return "matern(nu=0.5) * cosine() for each cycle has far fewer states than periodic(), and would be "
+           "quicker";
   if (gp.vecchia()) return "fewer neighbours would be quicker";
   if (gp.inducing_count() > 0) return "fewer inducing points would be quicker";
   if (!gp.likelihood().is_gaussian())
@@ -69,7 +78,7 @@ void announce_conditioning(const GP& gp, const Problem& problem, const Inference
   if (method.traits().stores_dense_factor)
     DeviceMatrix(problem.backend(), problem.real(), problem.rows(), problem.rows());
   announce(problem, seconds, fmt::format("conditioning on {} rows", problem.rows()),
-           quicker_method(gp, problem, false));
+           quicker_method(gp, problem, method, false));
 }
 
 void announce_fit(const GP& gp, const Problem& problem, const InferenceMethod& stepper, Size rows,
@@ -78,7 +87,7 @@ void announce_fit(const GP& gp, const Problem& problem, const InferenceMethod& s
                          solve_seconds(gp, problem, solver, problem.rows(), false);
   if (seconds <= kPatience) return;
   announce(problem, seconds, fmt::format("fitting {} rows", problem.rows()),
-           quicker_method(gp, problem, true));
+           quicker_method(gp, problem, stepper, true));
 }
 
 void announce_variances(const GP& gp, const Problem& problem, const InferenceMethod& method, Size points,

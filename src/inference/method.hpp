@@ -54,6 +54,8 @@ class InferenceMethod {
   }
   // What a fit that ended at the problem's parameters should warn of; or empty.
   virtual std::string fit_warning(const Problem& /*problem*/) const { return {}; }
+  // For a filter, how many states it has at the problem's parameters.
+  virtual Size states(const Problem& /*problem*/) const { return 0; }
   // `work`, with what the cost model must know of the method.
   virtual Workload workload(const GP& /*gp*/, Workload work, bool /*is_prediction*/) const { return work; }
 

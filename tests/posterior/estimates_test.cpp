@@ -30,6 +30,9 @@ TEST(Estimates, ComeBeforeLongWorkAndNameTheQuickerMethod) {
   EXPECT_TRUE(
       advises(estimate_of([&] { SparseGP(rbf(), GaussianLikelihood(), 5000).fit(x, x.col(0), slow); }),
               "fewer inducing points"));
+  const GP cycles(
+      Kernel::parse("periodic(period=fixed(0.1)) + periodic(period=fixed(0.3)) + periodic(period=fixed(1))"));
+  EXPECT_TRUE(advises(estimate_of([&] { cycles.fit(x.col(0), x.col(1), slow); }), "fewer states"));
   const Posterior wide =
       VecchiaGP(gp.kernel(), gp.likelihood(), {2000}).condition(x.topRows(3000), x.col(0).head(3000), slow);
   EXPECT_TRUE(advises(estimate_of([&] { wide.predict(x); }), "predicting 70000 points"));

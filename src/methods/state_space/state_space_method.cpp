@@ -154,12 +154,16 @@ class StateSpaceMethod final : public InferenceMethod {
                               : options.solver == Solver::state_space;
     return is_taken ? "the state-space solver runs on the CPU" : "";
   }
+  Size states(const Problem& problem) const override {
+    try {
+      return series_kernel_of(problem.model).states();
+    } catch (const Unsupported&) {
+      return kMostStates;
+    }
+  }
   std::string fit_warning(const Problem& problem) const override {
     constexpr double kNearLimit = 0.9 * kMostStates;
-    try {
-      if (static_cast<double>(series_kernel_of(problem.model).states()) < kNearLimit) return {};
-    } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): it is past the limit
-    }
+    if (static_cast<double>(states(problem)) < kNearLimit) return {};
     return fmt::format(
         "the state-space solver's limit of {} states may have kept a periodic kernel's lengthscale "
         "too long; try the solver cholesky",
