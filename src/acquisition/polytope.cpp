@@ -1,5 +1,7 @@
 #include "acquisition/polytope.hpp"
 
+#include <utility>
+
 #include "core/progress.hpp"
 #include "core/statistics.hpp"
 

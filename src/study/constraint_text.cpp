@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "krig/errors.hpp"
 #include "table/number_text.hpp"

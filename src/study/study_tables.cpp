@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <utility>
 
 #include "study/outcomes.hpp"
 #include "study/space.hpp"

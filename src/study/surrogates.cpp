@@ -1,5 +1,7 @@
 #include "study/surrogates.hpp"
 
+#include <utility>
+
 #include "core/statistics.hpp"
 #include "posterior/posterior_state.hpp"
 

@@ -5,6 +5,7 @@
 #include "backend/matrices.hpp"
 #include "core/progress.hpp"
 #include "inference/same_problem.hpp"
+#include "krig/errors.hpp"
 #include "methods/vecchia/settings.hpp"
 
 namespace krig::detail {
