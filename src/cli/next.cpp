@@ -45,7 +45,7 @@ Estimate tidy(const Estimate& estimate) {
   return {round(estimate.mean), round(estimate.lower), round(estimate.upper)};
 }
 
-Report trial_report(const Study& study, const Trial& trial) {
+Report trial_report(const Study& study, const std::vector<StudyOutcome>& outcomes, const Trial& trial) {
   Report report;
   for (const Variable& variable : study.space().variables) {
     const std::string& name = variable.name;
@@ -53,7 +53,7 @@ Report trial_report(const Study& study, const Trial& trial) {
         variable.levels.empty() ? Report(trial.values.at(name)) : Report(trial.labels.at(name));
   }
   if (trial.candidate >= 0) report["candidate"] = trial.candidate + 1;
-  for (const StudyOutcome& outcome : detail::outcomes_of(study.options())) {
+  for (const StudyOutcome& outcome : outcomes) {
     if (!trial.outcomes.empty()) report["outcomes"][outcome.name] = trial.outcomes.at(outcome.name);
     if (trial.predicted.empty()) continue;
     const auto [mean, lower, upper] = tidy(trial.predicted.at(outcome.name));
@@ -108,6 +108,7 @@ void print_experiments(const Study& study, const std::vector<Trial>& next,
                        const std::optional<detail::Table>& candidates) {
   const std::vector<std::string> header = header_for(study, runs, candidates);
   const detail::ColumnNames places = places_in(header, study);
+  const std::vector<StudyOutcome> outcomes = detail::outcomes_of(study.options());
   detail::CsvWriter csv = writer_like(runs);
   for (const std::string& name : header) csv.text(name);
   csv.end_row();
@@ -119,8 +120,7 @@ void print_experiments(const Study& study, const std::vector<Trial>& next,
     }
     for (const auto& [name, value] : trial.values) cells[places.require(name)] = value;
     for (const auto& [name, label] : trial.labels) cells[places.require(name)] = label;
-    for (const StudyOutcome& outcome : detail::outcomes_of(study.options()))
-      cells[places.require(outcome.name)] = "";
+    for (const StudyOutcome& outcome : outcomes) cells[places.require(outcome.name)] = "";
     for (const auto& [name, estimate] : trial.predicted) {
       const auto [mean, lower, upper] = tidy(estimate);
       for (std::size_t k = 0; const double value : {mean, lower, upper})
@@ -185,16 +185,17 @@ void run_next(const Arguments& arguments) {
   if (std::ssize(next) < arguments.count)
     warnings.push_back(fmt::format("the space is used up: {} untried point(s) were left", next.size()));
 
+  const std::vector<StudyOutcome> outcomes = detail::outcomes_of(options);
   Report report{{"next", Report::array()}, {"pareto_front", Report::array()}};
-  for (const Trial& trial : next) report["next"].push_back(trial_report(study, trial));
-  for (const Trial& trial : front) report["pareto_front"].push_back(trial_report(study, trial));
+  for (const Trial& trial : next) report["next"].push_back(trial_report(study, outcomes, trial));
+  for (const Trial& trial : front) report["pareto_front"].push_back(trial_report(study, outcomes, trial));
   if (options.maximize.size() + options.minimize.size() == 1)
-    report["best"] = front.empty() ? Report() : trial_report(study, front.front());
+    report["best"] = front.empty() ? Report() : trial_report(study, outcomes, front.front());
   const auto count = [&](Trial::State state) { return std::ranges::count(past, state, &Trial::state); };
   report["trials"] = {{"complete", count(Trial::State::complete)},
                       {"pending", count(Trial::State::pending)},
                       {"failed", count(Trial::State::failed)}};
-  report["exhausted"] = study.is_exhausted();
+  if (arguments.json) report["exhausted"] = study.is_exhausted();
   report["warnings"] = warnings;
   const auto show = [&] {
     if (arguments.json) return print_report(report, true);

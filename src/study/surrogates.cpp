@@ -153,11 +153,11 @@ Posterior Surrogates::with_failures(const Posterior& objective, double sign) con
 }
 
 std::map<std::string, Estimate> Surrogates::estimates(const Vector& x) const {
-  constexpr double kDeviations = 1.959963984540054;
+  const double deviations = normal_quantile(0.975);
   std::map<std::string, Estimate> estimates;
   for (std::size_t m = 0; m < plain_.size(); ++m) {
     const Prediction own = plain_[m].predict(coordinates_(x.transpose()));
-    const double reach = kDeviations * std::sqrt(own.variance(0));
+    const double reach = deviations * std::sqrt(own.variance(0));
     estimates[campaign_.outcomes[m].name] = {own.mean(0), own.mean(0) - reach, own.mean(0) + reach};
   }
   return estimates;
