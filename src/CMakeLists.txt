@@ -2,7 +2,7 @@ krig_sanitize()
 
 # The library's objects serve both libkrig and the tests of its internals.
 krig_sources(sources core kernels backend backend/cpu optimise solvers/** operators distributions model/** inference/**
-  methods/** posterior/** fit online acquisition table study io)
+  methods/** posterior/** fit forecast online acquisition table study io)
 add_library(krig_objects OBJECT ${sources})
 krig_source_settings(krig_objects)
 set_target_properties(krig_objects PROPERTIES UNITY_BUILD_MODE GROUP)

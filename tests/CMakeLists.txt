@@ -48,7 +48,7 @@ foreach(folder kernels acquisition operators)
   krig_test_program(krig_${folder}_tests ${folder})
   target_link_libraries(krig_${folder}_tests PRIVATE krig::krig)
 endforeach()
-krig_test_program(krig_gp_tests distributions model methods posterior fit online study)
+krig_test_program(krig_gp_tests distributions model methods posterior fit forecast online study)
 target_link_libraries(krig_gp_tests PRIVATE krig::krig)
 
 # What the shared library hides. One program, since each would carry a copy of the library into the GPU kit.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -34,6 +35,32 @@ KRIG_API Score score(const Posterior& posterior, const MatrixRef& x_test, const 
                      const MatrixRef& noise);
 /// The score of Posterior::leave_one_out().
 KRIG_API Score score_leave_one_out(const Posterior& posterior);
+
+struct CrossValidationOptions {
+  Index folds = 10;
+  /// Folds of neighbouring rows, in place of random ones: the rows are cut in two again and again, across the
+  /// column in which they spread most. It shows how well wide gaps are filled.
+  bool blocks = false;
+  std::uint64_t seed = 0;
+  std::vector<Index>
+      groups{};  ///< If given, each row's fold, by any numbers; the three above are then unused
+};
+
+/// Each training row, predicted from the rows of the other folds.
+struct CrossValidation {
+  Score score{};
+  std::vector<Index> fold{};  ///< From 0
+  /// Of the observation. With several classes: the probability of the row's own, its Bernoulli variance, and
+  /// 1 less that probability.
+  Vector mean{};
+  Vector variance{};
+  Vector residual{};
+};
+
+/// K-fold cross-validation, for any method. Each fold is conditioned with the posterior's hyperparameters,
+/// which are not learned again. Throws InvalidArgument unless there are from 2 to n folds.
+KRIG_API CrossValidation cross_validate(const Posterior& posterior,
+                                        const CrossValidationOptions& options = {});
 
 /// For each input, its share of the change in the posterior mean when one column at a time takes its
 /// values from other rows. The shares sum to 1, or are all 0 for a flat mean; an index column has 0.

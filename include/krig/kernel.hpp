@@ -27,6 +27,8 @@ class KRIG_API Kernel {
   Parameters parameters() const;
   /// The same expression with other numbers, in the order of parameters().
   Kernel with_parameters(const std::vector<double>& values) const;
+  /// The kernels that it is the sum of, once products of sums are expanded.
+  std::vector<Kernel> terms() const;
 
  private:
   friend struct detail::Access;
@@ -44,22 +46,36 @@ KRIG_API Kernel operator*(const Kernel& kernel, const Value& variance);
 // `dims` picks input columns, from 0. Empty means all, except an index column: one that says which output
 // or derivative a row observes. `derivative` names such a column: 0 there is the function's value, and k
 // its derivative by the k-th of the other columns.
+//
+// An `angle`, in degrees, turns the axes of the lengthscales anticlockwise in the first two columns; three
+// columns may have three. Without one, the axes are the columns. With a `radius`, the two columns are
+// longitude and latitude in degrees, and lengthscales are in the radius's units; of two, the second is along
+// the polar axis.
+
+/// The Earth's mean radius, in kilometres.
+inline constexpr double earth_radius = 6371;
 
 struct RbfArguments {
   Value lengthscale{};
   std::vector<int> dims{};
   std::optional<int> derivative{};
+  Value angle{};
+  std::optional<double> radius{};
 };
 struct MaternArguments {
   double nu = 2.5;
   Value lengthscale{};
   std::vector<int> dims{};
   std::optional<int> derivative{};  ///< For nu = 2.5
+  Value angle{};
+  std::optional<double> radius{};
 };
 struct RqArguments {
   Value lengthscale{};
   Value alpha{};
   std::vector<int> dims{};
+  Value angle{};
+  std::optional<double> radius{};
 };
 struct PeriodicArguments {
   Value lengthscale{};

@@ -44,6 +44,13 @@ struct SetPrediction {
   Matrix covariance;  ///< The q × q blocks, stacked by rows
 };
 
+/// A gradient by the training rows.
+struct DataGradient {
+  Matrix x;
+  Vector y;
+  Vector noise;  ///< By each row's noise variance
+};
+
 /// A Gaussian process conditioned on data. Immutable, cheap to copy, and safe to share between threads.
 ///
 /// x_test is m × d. Methods throw InvalidArgument for a wrong shape or a value that is not finite,
@@ -57,6 +64,9 @@ class KRIG_API Posterior {
   Vector predict_mean(const MatrixRef& x_test) const;
   /// The latent function, without noise. Memory does not grow with m.
   Prediction predict(const MatrixRef& x_test) const;
+  /// The part of the latent function that has one of kernel().terms() as its kernel. The terms' means and the
+  /// prior mean add up to predict()'s. Throws Unsupported under a transform.
+  Prediction predict_term(const MatrixRef& x_test, Index term) const;
   /// The moments of new observations. Under Gaussian noise the variance is the latent one plus the
   /// likelihood's noise, or plus `noise` (m × 1). For labels the mean is the probability of 1.
   Prediction predict_noisy(const MatrixRef& x_test) const;
@@ -116,6 +126,9 @@ class KRIG_API Posterior {
   double log_marginal_likelihood_error() const;
   /// Its derivative by each of parameters(), in natural units.
   Parameters log_marginal_likelihood_gradient() const;
+  /// Its gradient by the data, in O(n³), as for training a network that makes x. Throws Unsupported unless
+  /// the model is exact, with a GaussianLikelihood and without a linear or quadratic mean.
+  DataGradient log_marginal_likelihood_data_gradient() const;
 
   /// This posterior with q more rows, in O(n²q). x_new: q × d; y_new, noise_new: q × 1.
   /// noise_new needs a GaussianLikelihood, whose noise is then per row, with its own as the default.

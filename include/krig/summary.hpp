@@ -13,6 +13,13 @@ enum class Method { exact, laplace, sgpr, vecchia, variational };
 /// "exact", "laplace", "sgpr", "vecchia", "variational".
 KRIG_API std::string to_string(Method method);
 
+/// Of one term of a linear or quadratic mean, in the units of the data.
+struct TrendCoefficient {
+  std::string name{};  ///< Such as "intercept", "depth" or "x[0] * x[1]"; with several outputs, "zinc: depth"
+  double value = 0;
+  double standard_error = 0;  ///< Given the hyperparameters
+};
+
 /// How a posterior was really computed.
 struct Summary {
   Method method = Method::exact;
@@ -35,6 +42,7 @@ struct Summary {
   std::int64_t hyperparameter_samples = 0;  ///< The draws of a mixture; 0 for a point estimate
   double r_hat = 0;              ///< Their chains' largest split R-hat, which is near 1 if they mixed
   double effective_samples = 0;  ///< Their chains' least effective sample size
+  std::vector<TrendCoefficient> trend{};  ///< A stream has them only in its snapshots
 };
 
 }  // namespace krig

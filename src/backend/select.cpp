@@ -54,7 +54,10 @@ LoadedPlugin load_plugin() {
       return {nullptr, "this installation has no CUDA back end (" + std::string(kPluginFile) +
                            " was not found); build krig with the CUDA Toolkit"};
     }
-    return {nullptr, "the CUDA back end did not load: " + reason};
+    const bool lacks_library = reason.starts_with("libcu") || reason.starts_with("libnv");
+    return {nullptr,
+            "the CUDA back end did not load: " + reason +
+                (lacks_library ? "; install the CUDA Toolkit, or in Python the extra krig[cuda]" : "")};
   }
   const auto entry = reinterpret_cast<CudaPluginEntry>(dlsym(library, kCudaPluginEntry));
   CudaPlugin* plugin = entry == nullptr ? nullptr : entry(KRIG_VERSION);

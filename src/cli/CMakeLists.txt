@@ -5,7 +5,9 @@ add_executable(krig_cli ${sources})
 krig_source_settings(krig_cli)
 krig_precompile(krig_cli <Eigen/Core> <fmt/format.h>)
 target_link_libraries(krig_cli PRIVATE krig_io krig::krig CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-set_target_properties(krig_cli PROPERTIES OUTPUT_NAME krig RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# In a Python package, as here, it lies beside the library.
+set_target_properties(krig_cli PROPERTIES
+  OUTPUT_NAME krig RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH_USE_ORIGIN ON)
 
 # The command spends its time in the libraries, so for tests it is built for compile speed.
 if(KRIG_BUILD_TESTS)

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "cli/bounds.hpp"
 #include "cli/flags.hpp"
 #include "krig/errors.hpp"
 #include "krig/info.hpp"
@@ -25,9 +26,8 @@ void add_table_flags(Command& command, Arguments& a) {
       .option("--missing", "CODE,...",
               "Cells that stand for a missing value, such as -9999; a model remembers them",
               [&a](const std::string& given) {
-                std::istringstream list(given);
-                for (std::string code; std::getline(list, code, ',');)
-                  a.missing.emplace_back(detail::trim(code));
+                std::ranges::copy_if(split(given, ','), std::back_inserter(a.missing),
+                                     [](const std::string& code) { return !code.empty(); });
               })
       ->take_all();
   command.text("--encoding", "NAME", table.encoding,
@@ -105,9 +105,13 @@ void add_fit_flags(Command& fit, Arguments& a) {
   fit.list("--categorical", "NAME,...", a.categorical, "Inputs that hold categories");
   add_noise_column_flags(fit, a, "");
   fit.text("--exposure", "NAME", a.exposure, "For counts: the column that their rate is in proportion to");
+  fit.list("--lonlat", "LON,LAT", a.lonlat,
+           "Inputs that are places on the Earth, in degrees; lengthscales are then in km");
   fit.heading("Model");
-  fit.option("--kernel", "TEXT", "Such as \"rbf() + periodic(period=fixed(1))\" (default: Matern 5/2)",
-             [&](const std::string& given) { a.kernel = given; });
+  fit.option(
+      "--kernel", "TEXT",
+      "auto to compare several, or such as \"rbf() + periodic(period=fixed(1))\" (default: Matern 5/2)",
+      [&](const std::string& given) { a.kernel = given; });
   fit.choice("--likelihood",
              "gaussian|heteroskedastic|student-t|bernoulli|poisson|negative-binomial|softmax|robust-max",
              "How observations arise (default: gaussian, or softmax for a target of text)",
@@ -125,8 +129,7 @@ void add_fit_flags(Command& fit, Arguments& a) {
   fit.choice("--mean", "zero|constant|linear|quadratic", a.mean, "The prior mean");
   fit.option("--noise", "VARIANCE", "The noise to start from; with several targets, one or a,b,...",
              [&](const std::string& given) {
-               std::istringstream list(given + ",");
-               for (std::string item; std::getline(list, item, ',');)
+               for (const std::string& item : split(given, ','))
                  a.noise.push_back(number_in(item, -HUGE_VAL));
              });
   fit.option("--inducing", "N", "Approximate with N learned inducing points (SGPR, or SVGP if variational)",
@@ -175,6 +178,50 @@ void add_next_flags(Command& next, Arguments& a) {
               [&](const std::string& given) { a.study.initial_trials = number_in<std::int64_t>(given, 1); });
 }
 
+void add_forecast_flags(Command& forecast, Arguments& a) {
+  using Given = const std::string&;
+  forecast
+      .option("--horizon", "H", "How many steps ahead",
+              [&](Given given) { a.horizon = number_in<std::int64_t>(given, 1); })
+      ->required();
+  forecast.option("--level", "SHARE", "Of the prediction interval (default: 0.95)",
+                  [&](Given given) { a.forecast.level = number_in(given, 0.0); });
+  forecast
+      .option("--period", "P,...|none",
+              "The cycles, in the time's units or in days for dates (default: they are found)",
+              [&](Given given) {
+                std::vector<double>& periods =
+                    a.forecast.periods ? *a.forecast.periods : a.forecast.periods.emplace();
+                for (const std::string& item : given == "none" ? Words() : split(given, ','))
+                  periods.push_back(number_in(item, least_tolerance));
+              })
+      ->take_all();
+  forecast.flag("--backtest", a.backtest,
+                "In place of a forecast, score earlier ones beside the seasonal naive forecast");
+  forecast.text("--plot", "SVG", a.output, "Also draw the forecast, its trend and its seasons");
+  forecast.heading("Columns, by name or by place from 1");
+  forecast.list("--time", "NAME,...", a.time,
+                "The times, or their year, month, day and hour (default: they are found)");
+  forecast.list("--target", "NAME", a.targets,
+                "The column to forecast (default: the last that holds numbers)");
+  forecast.list("--by", "NAME,...", a.by, "Columns that tell many series apart; each is forecast on its own");
+}
+
+void add_map_flags(Command& predict, Arguments& a) {
+  using Given = const std::string&;
+  predict.option("--samples", "N", "Add N joint draws of the latent function (conditional simulation)",
+                 [&](Given given) { a.samples = number_in<std::int64_t>(given, 1); });
+  predict.option("--grid", "N|NxM", "In place of TEST, a grid with so many points along each input",
+                 [&](Given given) {
+                   for (const std::string& item : split(given, 'x'))
+                     a.grid.push_back(number_in<std::int64_t>(item, 2));
+                 });
+  predict
+      .list("--bounds", "NAME=LOW:HIGH", a.bounds,
+            "For --grid, the range of an input (default: the data's); NAME=VALUE holds it")
+      ->allow_extra_args();
+}
+
 void add_commands(CLI::App& app, Arguments& a) {
   const std::string model_help = "A file written by fit or update";
   const std::string table_help = "A CSV or other text table, .gz, .xlsx or .npy; - is standard input";
@@ -194,12 +241,19 @@ void add_commands(CLI::App& app, Arguments& a) {
   predict.positional("TEST", a.table, table_help);
   predict.list("--keep", "NAME,...", a.keep, "Columns of TEST to copy to the output, such as identifiers");
   predict.flag("--mean-only", a.mean_only, "Leave out the variances and intervals, which cost far more");
+  add_map_flags(predict, a);
 
   Command score(app, "score", "Measure the predictions against observed targets",
                 "model.krig test.csv\n  krig score model.krig --loo");
   score.positional("MODEL", a.model, model_help);
   score.positional("TEST", a.table, table_help);
   score.flag("--loo", a.leave_one_out, "In place of TEST, predict each training row from the others");
+  score.option("--folds", "K", "In place of TEST, cross-validate the training rows in K folds",
+               [&](const std::string& given) { a.folds = number_in<std::int64_t>(given, 2); });
+  score.flag("--blocks", a.blocks,
+             "Make each fold a block of neighbouring rows, to test how gaps are filled");
+  score.flag("--residuals", a.residuals,
+             "With --loo or --folds, print each row's residual in place of the scores");
   score.flag("--json", a.json, json_help);
 
   Command update(app, "update", "Add rows to a model, keeping its parameters",
@@ -209,6 +263,12 @@ void add_commands(CLI::App& app, Arguments& a) {
   update.text("-o,--output", "MODEL2", a.output, "The model file to write; it may be MODEL")->required();
   add_noise_column_flags(update, a, " (default: as in fit)");
   update.flag("--json", a.json, json_help);
+
+  Command forecast(app, "forecast", "Continue a time series, with no model file",
+                   "sales.csv --horizon 12 --plot sales.svg");
+  forecast.positional("TABLE", a.table, table_help);
+  forecast.flag("--json", a.json, json_help);
+  add_forecast_flags(forecast, a);
 
   Command suggest(app, "suggest", "Print the experiments to run next (Bayesian optimisation)",
                   "model.krig --bounds temperature=20:80 minutes=5:60 -q 4");
@@ -255,8 +315,9 @@ void add_commands(CLI::App& app, Arguments& a) {
   info.list("--bounds", bounds_type, a.bounds, "For --sobol, the range of an input (default: the data's)")
       ->allow_extra_args();
 
-  for (Command* command : {&fit, &predict, &score, &update, &suggest, &next}) add_table_flags(*command, a);
-  add_computing_flags(next, a.options);
+  for (Command* command : {&fit, &predict, &score, &update, &suggest, &next, &forecast})
+    add_table_flags(*command, a);
+  for (Command* command : {&next, &forecast}) add_computing_flags(*command, a.options);
   for (Command* command : {&fit, &predict, &score, &update, &suggest, &plot, &info}) {
     add_computing_flags(*command, a.options);
     add_cg_flags(*command, a.options.iterative);
@@ -288,12 +349,24 @@ void check_usage(Arguments& a) {
   const auto refuse = [](bool is_wrong, const std::string& message) {
     if (is_wrong) throw UsageError(message);
   };
-  const bool reads_table =
-      a.command == "fit" || a.command == "predict" || a.command == "update" || a.command == "next";
-  refuse(a.model.empty() && a.command != "fit" && a.command != "next" && a.command != "info",
-         "a model file is required");
-  refuse(a.table.empty() && reads_table, "a table is required");
-  refuse(a.command == "score" && a.table.empty() != a.leave_one_out, "give either a table or --loo");
+  const bool starts_from_table = a.command == "fit" || a.command == "next" || a.command == "forecast";
+  refuse(a.model.empty() && !starts_from_table && a.command != "info", "a model file is required");
+  refuse(a.table.empty() && (starts_from_table || a.command == "update"), "a table is required");
+  refuse(a.command == "predict" && a.table.empty() && a.grid.empty(), "a table is required, or --grid");
+  refuse(!a.grid.empty() && !(a.table.empty() && a.keep.empty()), "--grid takes no table, and no --keep");
+  refuse(a.command == "predict" && !a.bounds.empty() && a.grid.empty(), "--bounds needs --grid");
+  refuse(a.command == "score" &&
+             (a.table.empty() ? 0 : 1) + (a.leave_one_out ? 1 : 0) + (a.folds > 0 ? 1 : 0) != 1,
+         "give either a table or --loo or --folds");
+  refuse(a.blocks && a.folds == 0, "--blocks needs --folds");
+  refuse(a.residuals && (!a.table.empty() || a.json),
+         "--residuals needs --loo or --folds, and prints CSV, not JSON");
+  refuse(a.command == "forecast" && a.targets.size() > 1, "forecast takes one --target");
+  refuse(a.backtest && !a.output.empty(), "give --backtest or --plot, not both");
+  refuse(a.kernel == "auto" && (a.no_optimize || a.fidelities),
+         "--kernel auto cannot go with --no-optimize or --fidelities");
+  refuse(!a.lonlat.empty() && a.kernel.value_or("auto") != "auto",
+         "give a kernel of your own radius=6371 in place of --lonlat");
   refuse(a.command == "next" && a.study.maximize.empty() && a.study.minimize.empty(),
          "name an outcome with --maximize or --minimize");
   refuse(a.command == "next" && a.table_options.has_header == false, "the table of runs needs a header");
@@ -320,7 +393,7 @@ void check_usage(Arguments& a) {
   refuse(a.neighbours > 0 && a.inducing > 0, "give --neighbours or --inducing, not both");
   refuse(a.command == "fit" && a.prediction_neighbours > 0 && a.neighbours == 0,
          "--prediction-neighbours needs --neighbours");
-  refuse(a.joint && a.leave_one_out, "--joint needs a table, not --loo");
+  refuse(a.joint && (a.leave_one_out || a.folds > 0), "--joint needs a table, not --loo or --folds");
   refuse(!a.noise.empty() && !is_gaussian && a.likelihood != "student-t",
          "--likelihood " + a.likelihood + " has no noise to set");
 }
@@ -347,7 +420,8 @@ Arguments parse_arguments(int argc, char** argv) {
     app.parse(argc, argv);
     arguments.command = command();
     if (arguments.command.empty())
-      throw UsageError("a command is required: fit, predict, score, update, suggest, next, plot or info");
+      throw UsageError(
+          "a command is required: fit, predict, score, update, forecast, suggest, next, plot or info");
     check_usage(arguments);
     // Its summary has the log likelihood.
     arguments.options.iterative.estimate_likelihood =

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/table/table.hpp"
+#include "krig/forecast.hpp"
 #include "krig/options.hpp"
 #include "krig/study.hpp"
 
@@ -41,6 +42,7 @@ struct Arguments {
   std::string transform = "none";
   std::string exposure;
   bool fidelities = false;
+  std::vector<std::string> lonlat;
   std::int64_t hyperparameter_samples = 0;
   std::int64_t batch_size = 0;
   std::string mean = "constant";
@@ -62,6 +64,18 @@ struct Arguments {
   std::vector<std::string> keep;
   std::optional<double> variance_cache;
   bool leave_one_out = false;
+  std::vector<std::int64_t> grid;
+  std::int64_t samples = 0;
+  std::int64_t folds = 0;
+  bool blocks = false;
+  bool residuals = false;
+
+  // forecast
+  std::int64_t horizon = 0;
+  std::vector<std::string> time;
+  std::vector<std::string> by;
+  ForecastOptions forecast;
+  bool backtest = false;
 
   // suggest and plot
   std::vector<std::string> bounds;

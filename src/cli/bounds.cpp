@@ -103,6 +103,56 @@ Box search_box(const detail::TableModel& model, const Arguments& arguments, Inde
   return box;
 }
 
+Range data_range(const detail::TableModel& model, Index input) {
+  const Vector values = model.posterior().x().col(input);
+  Range range{values.minCoeff(), values.maxCoeff()};
+  for (const double start : {-180.0, 0.0}) {
+    const Vector wrapped = values.unaryExpr([&](double value) {
+      return value_in({start, start + 360}, value, model, input);
+    });
+    if (wrapped.maxCoeff() - wrapped.minCoeff() < 0.75 * (range.high - range.low))
+      range = {wrapped.minCoeff(), wrapped.maxCoeff()};
+  }
+  return range;
+}
+
+double value_in(Range range, double value, const detail::TableModel& model, Index input) {
+  return model.is_longitude(input) ? range.at(0.5) + std::remainder(value - range.at(0.5), 360) : value;
+}
+
+Matrix grid_points(const detail::TableModel& model, const Arguments& arguments) {
+  constexpr double most_points = 1e7;
+  const std::vector<Column>& inputs = model.columns().inputs;
+  const auto ranges = parse_bounds(arguments.bounds, model);
+  std::vector<Vector> axes;
+  std::vector<std::string> spanned;
+  double points = 1;
+  for (Index k = 0; k < model.inputs(); ++k) {
+    const Range range = ranges[k].value_or(data_range(model, k));
+    Index count = detail::is_category(inputs[k]) ? std::lround(range.high - range.low) + 1 : 1;
+    if (!detail::is_category(inputs[k]) && range.low < range.high) {
+      count = arguments.grid[std::min(spanned.size(), arguments.grid.size() - 1)];
+      spanned.push_back(inputs[k].name);
+    }
+    points *= static_cast<double>(count);
+    if (points > most_points)
+      throw UsageError(
+          "--grid would have over 10 million points; ask for fewer, or hold inputs with --bounds NAME=VALUE");
+    Vector& axis = axes.emplace_back(Vector::LinSpaced(count, range.low, range.high));
+    // A date is predicted as it is written.
+    for (double& value : axis)
+      value = detail::is_date(inputs[k])
+                  ? read_end(detail::value_text(value, inputs[k]), inputs[k]).value_or(value)
+                  : value;
+  }
+  if (arguments.grid.size() > 1 && arguments.grid.size() != spanned.size())
+    throw UsageError("--grid needs one number, or one for each of " + quote(spanned));
+  Matrix x(static_cast<Index>(points), model.inputs());
+  for (Index k = 0, stride = 1; k < x.cols(); stride *= axes[k++].size())
+    x.col(k) = Vector::NullaryExpr(x.rows(), [&](Index i) { return axes[k](i / stride % axes[k].size()); });
+  return x;
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {

@@ -9,6 +9,7 @@ void run_fit(const Arguments& arguments);
 void run_update(const Arguments& arguments);
 void run_predict(const Arguments& arguments);
 void run_score(const Arguments& arguments);
+void run_forecast(const Arguments& arguments);
 void run_suggest(const Arguments& arguments);
 void run_next(const Arguments& arguments);
 void run_plot(const Arguments& arguments);

@@ -3,6 +3,7 @@
 #include "cli/output_file.hpp"
 #include "cli/report.hpp"
 #include "krig/model_file.hpp"
+#include "krig/model_selection.hpp"
 #include "table/table_kernel.hpp"
 
 namespace krig::cli {
@@ -31,22 +32,43 @@ detail::Dataset read_training_data(const Arguments& arguments, const std::option
 }
 
 void finish(const Posterior& posterior, const detail::Dataset& data, std::size_t dropped,
-            const Arguments& arguments, OutputFile& output) {
+            const Arguments& arguments, OutputFile& output, const Report& more = Report::object()) {
   const TableModel model = TableModel::named(posterior, data.columns);
   Report report = describe(model, data.warnings);
   if (arguments.drop_missing) report["dropped_rows"] = dropped;
+  report.update(more);
   output.write([&] { return to_bytes(model.posterior()); }, [&] { print_report(report, arguments.json); });
+}
+
+Report ranking_of(const ModelSelection& selection, bool with_kernels) {
+  Report report;
+  report["compared_rows"] = selection.compared_rows;
+  for (const ModelCandidate& candidate : selection.candidates) {
+    Report& entry = report["candidates"].emplace_back();
+    entry["name"] = candidate.name;
+    entry["score"] = candidate.score;
+    entry["log_marginal_likelihood"] = candidate.log_marginal_likelihood;
+    entry["parameters"] = candidate.parameters;
+    if (with_kernels) entry["kernel"] = candidate.kernel;
+  }
+  return report;
 }
 
 }  // namespace
 
 void run_fit(const Arguments& arguments) {
   OutputFile output(arguments.output, arguments.table);
-  const auto kernel = arguments.kernel ? std::optional(Kernel::parse(*arguments.kernel)) : std::nullopt;
+  const bool selects = arguments.kernel == "auto";
+  const auto kernel =
+      arguments.kernel && !selects ? std::optional(Kernel::parse(*arguments.kernel)) : std::nullopt;
   std::size_t dropped = 0;
   detail::Dataset data = read_training_data(arguments, kernel, dropped);
+  if (!kernel && arguments.lonlat.empty())
+    detail::warn_of_wide_longitudes(data.columns, data.x, data.warnings);
+  const auto given =
+      arguments.lonlat.empty() ? kernel : detail::lonlat_kernel(data.columns, arguments.lonlat);
   const GP gp = choose_model(
-      arguments, detail::table_kernel(data.columns, kernel, data.warnings, arguments.fidelities), data);
+      arguments, detail::table_kernel(data.columns, given, data.warnings, arguments.fidelities), data);
   const auto [x, y] = detail::stacked_rows(data);
   const FitOptions fit_options{
       .objective = arguments.objective == "loo" ? Objective::leave_one_out : Objective::marginal_likelihood,
@@ -55,6 +77,11 @@ void run_fit(const Arguments& arguments) {
       .hyperparameter_samples = arguments.hyperparameter_samples,
       .batch_size = arguments.batch_size > 0 ? arguments.batch_size : FitOptions().batch_size,
       .try_independent_outputs = !kernel};
+  if (selects) {
+    const ModelSelection selection = select_model(gp, x, y, arguments.options, fit_options);
+    return finish(selection.posterior, data, dropped, arguments, output,
+                  ranking_of(selection, arguments.json));
+  }
   finish(arguments.no_optimize ? gp.condition(x, y, arguments.options)
                                : gp.fit(x, y, arguments.options, fit_options).posterior,
          data, dropped, arguments, output);

@@ -28,8 +28,9 @@ int main(int argc, char** argv) {
     arguments.options.progress = progress_display();
     const krig::ProgressScope scope(arguments.options.progress);
     const std::map<std::string, void (*)(const Arguments&)> commands{
-        {"fit", run_fit},         {"update", run_update}, {"predict", run_predict}, {"score", run_score},
-        {"suggest", run_suggest}, {"plot", run_plot},     {"info", run_info},       {"next", run_next}};
+        {"fit", run_fit},     {"update", run_update},   {"predict", run_predict},
+        {"score", run_score}, {"suggest", run_suggest}, {"plot", run_plot},
+        {"info", run_info},   {"next", run_next},       {"forecast", run_forecast}};
     together([&] {
       if (ranks) ranks->split(arguments.options);
       commands.at(arguments.command)(arguments);

@@ -35,18 +35,18 @@ detail::Dataset match_table(const TableModel& model, const detail::Table& table,
                       .noise_is_deviation = arguments.noise_is_deviation});
 }
 
-void print_forecasts(const detail::ForecastTable& forecasts,
-                     const std::function<void(detail::CsvWriter&, Index)>& write_inputs) {
+void print_predictions(const detail::PredictionTable& predictions,
+                       const std::function<void(detail::CsvWriter&, Index)>& write_inputs) {
   constexpr Index rows_per_write = 1024;
   detail::CsvWriter csv;
-  for (const std::string& name : forecasts.header) csv.text(name);
+  for (const std::string& name : predictions.header) csv.text(name);
   csv.end_row();
-  for (Index i = 0; i < forecasts.results.rows(); ++i) {
+  for (Index i = 0; i < predictions.results.rows(); ++i) {
     write_inputs(csv, i);
-    for (Index k = 0; k < forecasts.results.cols(); ++k) {
-      const double result = forecasts.results(i, k);
-      k == 0 && !forecasts.labels.empty() ? csv.text(forecasts.labels[static_cast<std::size_t>(result)])
-                                          : csv.number(result);
+    for (Index k = 0; k < predictions.results.cols(); ++k) {
+      const double result = predictions.results(i, k);
+      k == 0 && !predictions.labels.empty() ? csv.text(predictions.labels[static_cast<std::size_t>(result)])
+                                            : csv.number(result);
     }
     csv.end_row();
     if ((i + 1) % rows_per_write == 0) print(csv.take());

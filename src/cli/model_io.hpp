@@ -1,6 +1,6 @@
 #pragma once
 
-// What the commands that take a model share: its file, its later tables, and its forecasts as CSV.
+// What the commands that take a model share: its file, its later tables, and its predictions as CSV.
 
 #include <functional>
 #include <string>
@@ -19,7 +19,7 @@ detail::Dataset match_table(const TableModel& model, const detail::Table& table,
                             const Arguments& arguments);
 
 // To standard output. write_inputs(csv, row) starts each row.
-void print_forecasts(const detail::ForecastTable& forecasts,
-                     const std::function<void(detail::CsvWriter&, Index)>& write_inputs);
+void print_predictions(const detail::PredictionTable& predictions,
+                       const std::function<void(detail::CsvWriter&, Index)>& write_inputs);
 
 }  // namespace krig::cli

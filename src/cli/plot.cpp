@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numbers>
 
 #include "cli/bounds.hpp"
 #include "cli/commands.hpp"
@@ -13,6 +14,7 @@
 #include "io/plot/figure.hpp"
 #include "krig/diagnostics.hpp"
 #include "table/encoding.hpp"
+#include "table/text.hpp"
 
 namespace krig::cli {
 namespace {
@@ -51,8 +53,10 @@ class Plotter {
       const Numbers values = numbers_of(model.posterior().x().col(k));
       const Range all = detail::is_category(column)
                             ? Range{-0.5, static_cast<double>(column.levels.size()) - 0.5}
-                            : detail::range_of(values).padded(0.04);
+                            : data_range(model, k).padded(0.04);
       Range range = ranges[k].value_or(all);
+      if (!ranges[k] && model.is_latitude(k))
+        range = {std::max(range.low, -90.0), std::min(range.high, 90.0)};
       // An exposure only scales the picture, so it is held unless it has bounds.
       if (!ranges[k] && model.posterior().mean().exposure() == k && model.inputs() > 1)
         range.low = range.high = typical(values, column);
@@ -74,7 +78,8 @@ class Plotter {
       figure.caption = band + (shows_data() ? " Dots: the data." : "");
       figure.panels.push_back(curve(target, free_[0], 1200));
     } else if (free_.size() == 2 && !is_category(free_[0]) && !is_category(free_[1])) {
-      figure.caption = shows_data() ? "Dots: where the data lie." : "";
+      figure.caption = std::string(has_classes() ? "" : "The mean is faded where the model knows little. ") +
+                       (shows_data() ? "Dots: the data." : "");
       add_maps(target, figure.panels);
     } else {
       figure.caption = band + " Each slice holds the other inputs at their medians.";
@@ -88,7 +93,9 @@ class Plotter {
   // Rows at other values of a held input would mislead.
   bool shows_data() const { return std::ssize(free_) == model_.inputs() && free_.size() <= 2; }
   Numbers data_column(Index target, Index k) const {
-    return numbers_of(model_.posterior().x()(model_.rows_of(target), k));
+    Numbers values = numbers_of(model_.posterior().x()(model_.rows_of(target), k));
+    for (double& value : values) value = value_in(axes_[k].range, value, model_, k);
+    return values;
   }
   bool has_classes() const { return !classes_.empty(); }
   Numbers observed(Index target) const {
@@ -106,12 +113,12 @@ class Plotter {
     const Range range = is_category(k) ? Range{0, static_cast<double>(count - 1)} : axis.range;
     Matrix x = anchor_.replicate(count, 1);
     x.col(k) = Vector::LinSpaced(count, range.low, range.high);
-    const detail::Forecast forecast = model_.forecast(x, target);
+    const detail::TargetPrediction prediction = model_.predict(x, target);
     // The interval of a probability or a rate says more than that of a label or a count.
-    const Interval band =
-        model_.has_link() && !has_classes() ? model_.interval_of_mean(forecast.latent) : forecast.interval;
-    const detail::Curve line{numbers_of(x.col(k)), numbers_of(forecast.observed.mean), numbers_of(band.lower),
-                             numbers_of(band.upper)};
+    const Interval band = model_.has_link() && !has_classes() ? model_.interval_of_mean(prediction.latent)
+                                                              : prediction.interval;
+    const detail::Curve line{numbers_of(x.col(k)), numbers_of(prediction.observed.mean),
+                             numbers_of(band.lower), numbers_of(band.upper)};
     Panel panel{
         "", axis, {{name(target)}, joined(detail::range_of(line.lower), detail::range_of(line.upper))}, line};
     panel.y.range = joined(panel.y.range, detail::range_of(line.mean));
@@ -137,20 +144,59 @@ class Plotter {
       x(i, free_[0]) = centre(free_[0], i % side);
       x(i, free_[1]) = centre(free_[1], i / side);
     }
-    const Vector mean = has_classes() ? model_.forecast(x, target).observed.mean : model_.expected(x, target);
-    Panel panel{(has_classes() ? "The " : "Mean of ") + name(target), axes_[free_[0]], axes_[free_[1]],
-                detail::Map{static_cast<std::size_t>(side), numbers_of(mean)}};
+    const Vector mean = has_classes() ? model_.predict(x, target).observed.mean : model_.expected(x, target);
+    detail::Map map{
+        .width = static_cast<std::size_t>(side), .values = numbers_of(mean), .x_stretch = x_stretch()};
+    Panel panel{(has_classes() ? "The " : "Mean of ") + name(target), axes_[free_[0]], axes_[free_[1]], map};
     if (shows_data()) {
       panel.points_x = data_column(target, free_[0]);
       panel.points_y = data_column(target, free_[1]);
+      panel.point_values = observed(target);
     }
     panels.push_back(panel);
     if (has_classes()) return;
-    const Prediction latent = model_.posterior().predict(model_.points(x, target));
+    const Posterior& posterior = model_.posterior();
+    const Vector deviation = posterior.predict(model_.points(x, target)).variance.cwiseSqrt();
+    // Fading starts where the model's deviation is 0.4 of the data's, and is full where it is as large.
+    const Vector known = model_.has_link() ? posterior.predict_mean(model_.points(x, target))
+                                           : Vector(posterior.y()(model_.rows_of(target)));
+    const double spread = std::sqrt((known.array() - known.mean()).square().mean());
+    std::get<detail::Map>(panels.back().content).fade = numbers_of((deviation.array() / spread - 0.4) / 0.6);
     panel.title = "Latent standard deviation of " + name(target);
-    panel.content =
-        detail::Map{static_cast<std::size_t>(side), numbers_of(latent.variance.cwiseSqrt()), true};
+    map.values = numbers_of(deviation);
+    map.shows_spread = true;
+    panel.content = map;
+    panel.point_values.clear();
     panels.push_back(panel);
+  }
+
+  // Coordinates of places get equal scales, unless the map would be a sliver. They are told by the kernel or
+  // by their names.
+  double x_stretch() const {
+    constexpr double most_elongation = 12;
+    const PlotAxis& across = axes_[free_[0]];
+    const PlotAxis& up = axes_[free_[1]];
+    const auto is_named = [](const PlotAxis& axis, std::initializer_list<std::string_view> starts) {
+      const std::string key = detail::words_key(axis.column.name) + " ";
+      return std::ranges::any_of(starts, [&](std::string_view start) { return key.starts_with(start); });
+    };
+    const auto shrinking = [](const PlotAxis& latitude) {
+      return std::cos(std::numbers::pi / 180 * latitude.range.at(0.5));
+    };
+    const auto are_degrees = [&](Index longitude, Index latitude) {
+      return (model_.is_longitude(longitude) && model_.is_latitude(latitude)) ||
+             (is_named(axes_[longitude], {"lon ", "long ", "lng ", "longitude"}) &&
+              is_named(axes_[latitude], {"lat ", "latitude"}));
+    };
+    const auto is_coordinate = [&](const PlotAxis& axis) {
+      return is_named(axis, {"x ", "y ", "xloc", "yloc", "east", "north", "utm"});
+    };
+    const double stretch = are_degrees(free_[0], free_[1])   ? shrinking(up)
+                           : are_degrees(free_[1], free_[0]) ? 1 / shrinking(across)
+                           : model_.has_geometry() || (is_coordinate(across) && is_coordinate(up)) ? 1
+                                                                                                   : 0;
+    const double shape = stretch * (across.range.high - across.range.low) / (up.range.high - up.range.low);
+    return shape < most_elongation && shape > 1 / most_elongation ? stretch : 0;
   }
 
   // On one vertical scale, so that the inputs' effects compare.

@@ -1,11 +1,34 @@
+#include "cli/bounds.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/model_io.hpp"
 #include "table/column_names.hpp"
 
 namespace krig::cli {
+namespace {
+
+// All is computed before any is printed, so that a failure leaves no partial table.
+detail::PredictionTable predictions_at(const TableModel& model, const Matrix& x, const Arguments& arguments,
+                                       const std::vector<std::string>& kept = {}) {
+  using detail::PredictionParts;
+  return model.prediction_table(x, arguments.mean_only ? PredictionParts::mean_only : PredictionParts::all,
+                                kept, arguments.samples, arguments.options.seed);
+}
+
+void predict_grid(const Arguments& arguments) {
+  const TableModel model = load_model(arguments);
+  const Matrix x = grid_points(model, arguments);
+  const detail::PredictionTable predictions = predictions_at(model, x, arguments);
+  print_warnings(model.posterior().summary().warnings);
+  print_predictions(predictions, [&](detail::CsvWriter& csv, Index i) {
+    for (Index k = 0; k < model.inputs(); ++k) csv.value(x(i, k), model.columns().inputs[k]);
+  });
+}
+
+}  // namespace
 
 void run_predict(const Arguments& arguments) {
+  if (!arguments.grid.empty()) return predict_grid(arguments);
   // Loading may take long, so a table that cannot be read is found first.
   const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
   const TableModel model = load_model(arguments);
@@ -19,14 +42,11 @@ void run_predict(const Arguments& arguments) {
     kept_names.push_back(table.names()[j]);
   }
 
-  // All is computed before any is printed, so that a failure leaves no partial table.
-  const detail::ForecastTable forecasts = model.forecast_table(
-      data.x, arguments.mean_only ? detail::ForecastParts::mean_only : detail::ForecastParts::all,
-      kept_names);
+  const detail::PredictionTable predictions = predictions_at(model, data.x, arguments, kept_names);
   print_warnings(data.warnings);
   print_warnings(model.posterior().summary().warnings);
 
-  print_forecasts(forecasts, [&](detail::CsvWriter& csv, Index i) {
+  print_predictions(predictions, [&](detail::CsvWriter& csv, Index i) {
     for (const std::size_t j : kept) csv.text(table.text(data.rows[i], j));
     for (Index k = 0; k < model.inputs(); ++k) {
       if (data.columns.inputs[k].encoding.empty()) {

@@ -28,6 +28,26 @@ Report cg_report(const IterativeSummary& cg) {
   return report;
 }
 
+// Objects that start with a name are set out as a table, and others each on a line.
+std::string aligned_rows(const Report& list, const std::string& indent) {
+  std::vector<std::string> lines(list.size() + 1, indent);
+  if (list.front().begin().key() != "name") {
+    lines.clear();
+    for (const Report& item : list) lines.push_back(indent + plain_text(item));
+    return fmt::format("{}\n", fmt::join(lines, "\n"));
+  }
+  for (const auto& column : list.front().items()) {
+    std::vector cells{column.key()};
+    std::ranges::replace(cells[0], '_', ' ');
+    for (const Report& item : list) cells.push_back(plain_text(item.at(column.key())));
+    const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      lines[i] += column.key() == "name" ? fmt::format("{:<{}}", cells[i], width)
+                                         : fmt::format("  {:>{}}", cells[i], width);
+  }
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
 // Objects, and lists of them, get a line for each member.
 void append_lines(std::string& text, const Report& object, const std::string& indent) {
   std::size_t width = 0;
@@ -41,8 +61,7 @@ void append_lines(std::string& text, const Report& object, const std::string& in
       text += indent + key + "\n";
       append_lines(text, value, indent + "  ");
     } else if (value.is_array() && value.front().is_object()) {
-      text += indent + key + "\n";
-      for (const Report& item : value) text += indent + "  " + plain_text(item) + "\n";
+      text += indent + key + "\n" + aligned_rows(value, indent + "  ");
     } else {
       text += fmt::format("{}{:<{}}  {}\n", indent, key, width, plain_text(value));
     }
@@ -95,6 +114,10 @@ Report describe(const TableModel& model, std::vector<std::string> warnings) {
     report["degrees_of_freedom"] = value_report(likelihood.degrees_of_freedom());
   report["mean"] = detail::name_of(posterior.mean().kind());
   if (posterior.mean().value().is_given()) report["mean_constant"] = value_report(posterior.mean().value());
+  for (const TrendCoefficient& coefficient : summary.trend)
+    report["trend"].push_back({{"name", coefficient.name},
+                               {"value", coefficient.value},
+                               {"standard_error", coefficient.standard_error}});
   report["log_marginal_likelihood"] = log_marginal_likelihood;
   report["jitter"] = summary.jitter;
   report["method"] = to_string(summary.method);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "cli/commands.hpp"
+#include "cli/console.hpp"
 #include "cli/report.hpp"
 #include "krig/diagnostics.hpp"
 
@@ -41,20 +42,54 @@ Report score_table(const TableModel& model, const detail::Dataset& data) {
   return report;
 }
 
-Report score_training_rows(const TableModel& model) {
-  const Posterior& posterior = model.posterior();
-  Report report = score_report(score_leave_one_out(posterior), posterior.y().size());
-  if (model.targets() > 1) {
-    const Vector errors = posterior.leave_one_out().mean - posterior.y();
-    for (Index target = 0; target < model.targets(); ++target) {
-      const Vector own = errors(model.rows_of(target));
-      Report& entry = report["targets"][model.columns().targets[target]];
-      entry["rows"] = own.size();
-      entry["rmse"] = own.stableNorm() / std::sqrt(own.size());
-    }
+CrossValidation validate(const Posterior& posterior, const Arguments& arguments, Index targets) {
+  if (!arguments.leave_one_out)
+    return cross_validate(posterior, {arguments.folds, arguments.blocks, arguments.options.seed});
+  CrossValidation result{arguments.residuals ? Score() : score_leave_one_out(posterior)};
+  if (!arguments.residuals && targets == 1) return result;
+  const auto [mean, variance] = posterior.leave_one_out();
+  return {result.score, {}, mean, variance, posterior.y() - mean};
+}
+
+Report score_training_rows(const TableModel& model, const CrossValidation& validation,
+                           const Arguments& arguments) {
+  Report report = score_report(validation.score, model.posterior().y().size());
+  for (Index target = 0; target < model.targets() && model.targets() > 1; ++target) {
+    const Vector own = validation.residual(model.rows_of(target));
+    Report& entry = report["targets"][model.columns().targets[target]];
+    entry["rows"] = own.size();
+    entry["rmse"] = own.stableNorm() / std::sqrt(own.size());
   }
-  report["relevance"] = relevance_report(model);
+  if (arguments.leave_one_out) {
+    report["relevance"] = relevance_report(model);
+  } else {
+    report["folds"] = arguments.folds;
+    report["blocks"] = arguments.blocks;
+  }
   return report;
+}
+
+void print_residuals(const TableModel& model, const CrossValidation& validation) {
+  const Posterior& posterior = model.posterior();
+  const Index n = posterior.y().size();
+  std::vector<Column> inputs = model.columns().inputs;
+  if (model.targets() > 1) inputs.push_back({"target", "category", model.columns().targets});
+  detail::PredictionTable table{{}, Matrix(n, 6), model.classes()};
+  const std::vector<std::string> results{"observed", "mean", "variance", "residual", "standardised_residual",
+                                         "fold"};
+  for (const Column& input : inputs)
+    table.header.push_back((std::ranges::count(results, input.name) > 0 ? "input_" : "") + input.name);
+  table.header.insert(table.header.end(), results.begin(), results.end());
+  for (Index i = 0; i < n; ++i) {
+    const double residual = validation.residual(i);
+    table.results.row(i) << posterior.y()(i), validation.mean(i), validation.variance(i), residual,
+        residual == 0 ? 0 : residual / std::sqrt(validation.variance(i)),
+        static_cast<double>(1 + (validation.fold.empty() ? i : validation.fold[i]));
+  }
+  print_warnings(posterior.summary().warnings);
+  print_predictions(table, [&](detail::CsvWriter& csv, Index i) {
+    for (Index k = 0; k < std::ssize(inputs); ++k) csv.value(posterior.x()(i, k), inputs[k]);
+  });
 }
 
 }  // namespace
@@ -63,8 +98,10 @@ void run_score(const Arguments& arguments) {
   const TableModel model = load_model(arguments);
   std::vector<std::string> warnings = model.posterior().summary().warnings;
   Report report;
-  if (arguments.leave_one_out) {
-    report = score_training_rows(model);
+  if (arguments.table.empty()) {
+    const CrossValidation validation = validate(model.posterior(), arguments, model.targets());
+    if (arguments.residuals) return print_residuals(model, validation);
+    report = score_training_rows(model, validation, arguments);
   } else {
     const detail::Table table = detail::Table::read(arguments.table, arguments.table_options);
     const detail::Dataset data = match_table(model, table, detail::TableUse::score, arguments);

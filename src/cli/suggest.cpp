@@ -59,9 +59,9 @@ void run_suggest(const Arguments& arguments) {
   warnings.insert(warnings.end(), next.warnings.begin(), next.warnings.end());
   const Matrix x = next.x.leftCols(model.inputs());
 
-  const detail::ForecastTable forecasts = model.forecast_table(x, detail::ForecastParts::all);
+  const detail::PredictionTable predictions = model.prediction_table(x, detail::PredictionParts::all);
   print_warnings(warnings);
-  print_forecasts(forecasts, [&](detail::CsvWriter& csv, Index i) {
+  print_predictions(predictions, [&](detail::CsvWriter& csv, Index i) {
     for (Index k = 0; k < x.cols(); ++k) csv.value(x(i, k), with_days(model.columns().inputs[k]));
   });
 }

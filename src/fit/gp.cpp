@@ -4,6 +4,7 @@
 
 #include "fit/fit.hpp"
 #include "fit/independent_outputs.hpp"
+#include "fit/leftovers.hpp"
 #include "fit/transforms.hpp"
 #include "methods/table.hpp"
 #include "posterior/posterior_state.hpp"
@@ -138,8 +139,9 @@ Fit GP::fit(const MatrixRef& x, const MatrixRef& y, const Options& options,
         table, gp, points, targets, options, fit_options);
   };
   return detail::guarded_together(options, [&] {
-    const Posterior posterior =
+    Posterior posterior =
         detail::through_transform(model_for(*this, x, y, options), x, y, options.seed, std::cref(learn));
+    if (fit_options.restarts) posterior = detail::with_leftover_warnings(posterior);
     return Fit{posterior, posterior.summary()};
   });
 }

@@ -3,6 +3,7 @@
 #include "backend/select.hpp"
 #include "core/random.hpp"
 #include "fit/named_entries.hpp"
+#include "kernels/geometry.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -130,6 +131,29 @@ void Guesser::find_periods(std::uint64_t seed, const PeriodRequests& requests) {
   }
 }
 
+Vector Guesser::lengthscales(std::size_t number, const GuessStyle& style) const {
+  const KernelNode& leaf = *leaves_[number];
+  const std::vector<int> dims = layout_.dims_of(leaf);
+  Vector numbers = std::sqrt(static_cast<double>(dims.size())) *
+                   (style.takes_close_spreads ? scales_.close_spread : scales_.spread)(dims);
+  if (leaf.radius) {
+    Matrix places(3, x_.rows());
+    for (Index i = 0; i < x_.rows(); ++i) places.col(i) = SpherePoint(x_(i, dims[0]), x_(i, dims[1])).place;
+    const double spread = (places.colwise() - places.rowwise().mean()).norm() / std::sqrt(x_.rows());
+    numbers = Vector::Constant(2, *leaf.radius * (spread > 1e-14 ? spread : 1));
+  } else if (has_angle(leaf)) {
+    // Turned axes belong to no one column.
+    auto turned = numbers.head(std::max<Index>(2, std::ssize(leaf.values.back().numbers())));
+    turned.setConstant(turned.mean());
+  }
+  double stagger = staggers_[number];
+  for (std::size_t t = 0; t < style.term_factors.size(); ++t) {
+    if (std::ranges::count(terms_[t], number) > 0) stagger = style.term_factors[t];
+  }
+  const double reach = leaf.family == Family::wendland ? 3 : 1;
+  return reach * stagger * style.lengthscale_factor * numbers;
+}
+
 // A value that is not a variance.
 Value Guesser::shape_value(std::size_t number, std::size_t which, const GuessStyle& any_style) const {
   const KernelNode& leaf = *leaves_[number];
@@ -141,12 +165,10 @@ Value Guesser::shape_value(std::size_t number, std::size_t which, const GuessSty
   const auto count = static_cast<Index>(dims.size());
   Vector numbers = Vector::Ones(spec.may_be_list ? count : 1);
   switch (spec.role) {
-    case Role::lengthscale: {
-      const Vector& spread = style.takes_close_spreads ? scales_.close_spread : scales_.spread;
-      for (Index k = 0; k < count; ++k) numbers(k) = std::sqrt(static_cast<double>(count)) * spread(dims[k]);
-      const double reach = leaf.family == Family::wendland ? 3 : 1;
-      return guessed(value, reach * staggers_[number] * style.lengthscale_factor * numbers, style);
-    }
+    case Role::lengthscale:
+      return guessed(value, lengthscales(number, style), style);
+    case Role::angle:
+      return guessed(value, style.angle, style);
     case Role::period:
       if (value.is_given() && style.keeps_given_periods) return value;
       numbers.resize(value.is_given() && !value.is_list() ? 1 : count);

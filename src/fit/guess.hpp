@@ -17,6 +17,8 @@ struct GuessStyle {
   double lengthscale_factor = 1;
   bool takes_fundamentals = false;
   bool takes_close_spreads = false;
+  double angle = 0;
+  std::vector<double> term_factors{};  // If any, each term's lengthscales as shares of the data's spread
 };
 
 // Chooses parameters from checked data, in the data's units. The model's mean is not automatic.
@@ -27,6 +29,7 @@ class Guesser {
 
   // The model with every parameter given. Every style gives the same shapes, and the same fixed values.
   GP completed(const GuessStyle& style = {}) const;
+  const Kernel& kernel() const { return gp_.kernel(); }
   const InputLayout& layout() const { return layout_; }
   const DataScales& scales() const { return scales_; }
 
@@ -35,6 +38,7 @@ class Guesser {
   using PeriodRequests = std::map<std::size_t, std::vector<PeriodRequest>>;  // By leaf, for each period
   void find_periods(std::uint64_t seed, const PeriodRequests& requests);
   PeriodRequests period_requests(const FitOptions& options) const;
+  Vector lengthscales(std::size_t number, const GuessStyle& style) const;
   Value shape_value(std::size_t number, std::size_t which, const GuessStyle& style) const;
   double diagonal_size(std::size_t number, const std::vector<Value>& values) const;
   void guess_variances(LeafValues& values, const GuessStyle& style) const;

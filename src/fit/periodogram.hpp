@@ -28,13 +28,15 @@ class Periodogram {
 
  private:
   // |Σ y exp(2πi f x)|² at f = first, first + step, ...
-  Vector power(double first, double step, Index count) const;
+  Vector power(const Vector& y, double first, double step, Index count) const;
+  double unaliased_frequency() const;
   double fundamental_of(double frequency, double peak_power) const;
   void remove(Matrix basis);
 
   double range_;
   Vector x_;  // From 0 to 1
   Vector y_;
+  double nyquist_frequency_;  // Of the usual gap
   double highest_frequency_;
   bool has_trend_;
 };

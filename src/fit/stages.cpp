@@ -1,6 +1,35 @@
 #include "fit/stages.hpp"
 
 namespace krig::detail {
+namespace {
+
+// The likelihood of a sum has an optimum for each way to share the scales among its terms. These starts make
+// one term alone short, or one alone long.
+void add_assignments(const Kernel& kernel, double shortest, std::vector<GuessStyle>& styles) {
+  constexpr std::size_t kMostTerms = 4;
+  constexpr double kLongest = 3;
+  const std::vector<const KernelNode*> leaves = leaves_of(kernel);
+  const std::vector<std::vector<int>> terms = terms_of(kernel);
+  const auto learns_lengthscale = [&](int number) {
+    const KernelNode& leaf = *leaves[number];
+    return !leaf.values.empty() && leaf.spec->parameters[0].role == Role::lengthscale &&
+           !leaf.values[0].is_fixed();
+  };
+  std::vector<std::size_t> open;
+  for (std::size_t t = 0; t < terms.size(); ++t) {
+    if (std::ranges::any_of(terms[t], learns_lengthscale)) open.push_back(t);
+  }
+  if (open.size() < 2 || open.size() > kMostTerms || has_fidelities(kernel)) return;
+  for (const std::size_t t : open) {
+    for (const auto& [own, others] : {std::pair{shortest, kLongest}, {kLongest, shortest}}) {
+      GuessStyle& style = styles.emplace_back(
+          GuessStyle{.replaces_given = true, .term_factors = std::vector(terms.size(), others)});
+      style.term_factors[t] = own;
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Size> warm_up_rows(Size last, Size columns, const MethodTraits& traits) {
   // The race needs enough rows to tell its starts apart, and a few more for each lengthscale.
@@ -51,14 +80,19 @@ std::vector<GP> starting_models(const Guesser& guesser, Size rows, const Likelih
   }
   std::vector<GuessStyle> styles;
   const bool has_far_gaps = guesser.scales().close_spread != guesser.scales().spread;
+  const bool is_turned = std::ranges::any_of(leaves_of(guesser.kernel()),
+                                             [](const KernelNode* leaf) { return has_angle(*leaf); });
   for (const double factor : factors) {
     styles.push_back({.replaces_given = true, .lengthscale_factor = factor});
     if (has_far_gaps)
       styles.push_back({.replaces_given = true, .lengthscale_factor = factor, .takes_close_spreads = true});
+    // At an angle of 0, a diagonal grain gives no gradient.
+    if (is_turned) styles.push_back({.replaces_given = true, .lengthscale_factor = factor, .angle = 45});
   }
   styles.insert(styles.end(), {{.replaces_given = true, .takes_fundamentals = true},
                                {.replaces_given = true, .keeps_given_periods = true},
                                {}});
+  add_assignments(guesser.kernel(), factors.back(), styles);
   std::vector<GP> models;
   models.reserve(styles.size());
   for (const GuessStyle& style : styles) models.push_back(guesser.completed(style));

@@ -100,7 +100,10 @@ GP InducingMethod::with_own_parameters(const GP& asked, const GP& plain, const M
 
 std::shared_ptr<MethodParameters> InducingMethod::own_parameters(const GP& gp,
                                                                  const BoundModel& model) const {
-  model.check_points("inducing_points", gp.inducing_points());
+  // A fit may move a point over a pole, so latitudes are not checked.
+  check_matrix("inducing_points", gp.inducing_points(), kAnySize, model.columns());
+  model.layout().check_indices("inducing_points", view_of(gp.inducing_points()));
+  model.mean.check_points("inducing_points", gp.inducing_points());
   return std::make_shared<InducingPoints>(gp.inducing_points());
 }
 

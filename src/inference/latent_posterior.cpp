@@ -6,6 +6,11 @@
 
 namespace krig::detail {
 
+Prediction LatentPosterior::term_marginals(const LoweredKernel& /*term*/, const MatrixRef& /*x*/,
+                                           bool /*with_variances*/) const {
+  throw Unsupported("this method of inference cannot predict one term of the kernel");
+}
+
 Size LatentPosterior::chunk_size() const {
   const Size points = tuning_of(backend()).chunk_entries / std::max<Size>(support_size(), 1);
   return std::clamp<Size>(points / 64 * 64, 128, 8192);

@@ -103,6 +103,9 @@ class LatentPosterior {
   // These throw Unsupported unless the method has them.
   // α = A⁻¹(y − mean) and diag(A⁻¹), for A = K + noise, in the order of the rows.
   virtual void weights_and_precision(Vector& weights, Vector& precision) const;
+  // The moments of the part of the function that has this kernel, which has the model's features. The
+  // variances are empty unless they are wanted.
+  virtual Prediction term_marginals(const LoweredKernel& term, const MatrixRef& x, bool with_variances) const;
   // `prior` gives the values of draws from the prior at some points, a draw to a column.
   virtual std::unique_ptr<PathUpdates> path_updates(const Problem& problem, double jitter,
                                                     const std::function<Matrix(const MatrixRef&)>& prior,
@@ -127,6 +130,8 @@ class LatentPosterior {
   virtual Matrix class_means(const MatrixRef& /*x*/) const { return {}; }
   // α, where the mean without known_mean() is K(x, the inducing points or else the rows) α.
   virtual Vector mean_weights() const { return {}; }
+  // MeanModel::raw_coefficients() of a trend.
+  virtual Matrix trend_estimates() const { return {}; }
   // That of K + noise + jitter, in the order of the rows. It lives as long as this does.
   virtual const FactorisedCovariance* factorisation() const { return nullptr; }
   // L⁻¹[residual, H], where that is a Cholesky factor L. A stream starts from it.

@@ -4,6 +4,7 @@
 
 #include "model/problem.hpp"
 #include "optimise/lbfgsb.hpp"
+#include "solvers/factorised.hpp"
 
 namespace krig::detail {
 
@@ -15,6 +16,10 @@ class EvidenceFunction {
 
   // Returns false if the matrix will not factorise with this much added to each row's noise.
   virtual bool evaluate(double jitter, Evidence& out) = 0;
+  // The same, given the problem's own covariance at that jitter, which it need not factorise again.
+  virtual bool evaluate_with(const FactorisedCovariance& /*covariance*/, double jitter, Evidence& out) {
+    return evaluate(jitter, out);
+  }
   virtual RowsRead rows_read() const { return RowsRead::all; }
 
   // After evaluate(): the log probability of each row's label given the others, in total; or NaN. An

@@ -156,12 +156,17 @@ Json write_weights(const SavedWeights& weights, ArrayWriter& arrays) {
   object["alpha"] = arrays.add(weights.alpha);
   object["check"] = arrays.add(weights.check);
   if (weights.trend.size() > 0) object["trend"] = arrays.add(weights.trend);
+  if (weights.trend.size() > 0) object["trend_estimates"] = arrays.add(weights.trend_estimates);
   return object;
 }
 
 SavedWeights read_weights(const Json& object, const ModelContainer& container) {
-  return {read_vector(object, "alpha", container), read_vector(object, "trend", container),
-          read_vector(object, "check", container), object.at("log_likelihood"), read_warnings(object)};
+  return {read_vector(object, "alpha", container),
+          read_vector(object, "trend", container),
+          read_vector(object, "check", container),
+          object.at("log_likelihood"),
+          read_warnings(object),
+          read_matrix(object, "trend_estimates", container)};
 }
 
 GP read_gp(const Json& header, const ModelContainer& container) {
@@ -217,7 +222,7 @@ bool write_version_3(const SavedModel& saved, Json& header, ArrayWriter& arrays,
   }
   const std::optional<int> exposure = model.mean().exposure();
   if (exposure) header["mean"]["exposure"] = *exposure;
-  return exposure || header.size() > before;
+  return exposure || header.size() > before || std::ranges::any_of(leaves_of(model.kernel()), has_geometry);
 }
 
 IterativeOptions read_iterative(const Json& header) {

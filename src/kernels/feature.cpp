@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "kernels/geometry.hpp"
+
 namespace krig::detail {
 namespace {
 
@@ -33,6 +35,36 @@ double unscaled_feature(const Feature& feature, double x, std::span<const double
   }
 }
 
+double& entry_of(const View& x, Size row, int column) { return x.as<double>()[row + column * x.ld]; }
+
+SpherePoint sphere_point_of(const Feature& feature, const View& x, Size row) {
+  return {entry_of(x, row, feature.columns[0]), entry_of(x, row, feature.columns[1])};
+}
+
+double mixed_feature(const Feature& feature, const View& x, Size row) {
+  const Eigen::Vector3d point =
+      feature.kind == Feature::Kind::sphere
+          ? sphere_point_of(feature, x, row).place
+          : Eigen::Vector3d(entry_of(x, row, feature.columns[0]), entry_of(x, row, feature.columns[1]),
+                            entry_of(x, row, feature.columns[2]));
+  double sum = 0;
+  for (int k = 0; k < 3; ++k)
+    sum += feature.direction[k] * std::clamp(point[k] - feature.origin[k], -5e307, 5e307);
+  return sum;
+}
+
+void pull_back_mixed(const Feature& feature, const View& x, const double* by_feature, const View& by_x) {
+  const Eigen::Vector3d direction = feature.scale * Eigen::Vector3d(feature.direction.data());
+  for (Size i = 0; i < x.rows; ++i) {
+    Eigen::Vector3d slopes = direction;
+    if (feature.kind == Feature::Kind::sphere) {
+      const SpherePoint point = sphere_point_of(feature, x, i);
+      slopes = {direction.dot(point.by_longitude), direction.dot(point.by_latitude), 0};
+    }
+    for (int k = 0; k < 3; ++k) entry_of(by_x, i, feature.columns[k]) += slopes[k] * by_feature[i];
+  }
+}
+
 bool is_in_group(const Feature& feature, const View& x, int index_column, Size row) {
   return feature.group < 0 || x.as<double>()[row + index_column * x.ld] == feature.group;
 }
@@ -47,6 +79,11 @@ void evaluate_feature(const Feature& feature, const View& x, int index_column, s
       out[i] = std::clamp(feature.scale * (column[i] - feature.centre), -limit, limit);
     return;
   }
+  if (feature.mixes_columns()) {
+    for (Size i = 0; i < x.rows; ++i)
+      out[i] = std::clamp(feature.scale * mixed_feature(feature, x, i), -limit, limit);
+    return;
+  }
   for (Size i = 0; i < x.rows; ++i) {
     const double value = is_in_group(feature, x, index_column, i)
                              ? feature.scale * unscaled_feature(feature, column[i], table)
@@ -57,6 +94,7 @@ void evaluate_feature(const Feature& feature, const View& x, int index_column, s
 
 void pull_back_feature(const Feature& feature, const View& x, int index_column, const double* by_feature,
                        const View& by_x) {
+  if (feature.mixes_columns()) return pull_back_mixed(feature, x, by_feature, by_x);
   const bool is_cosine = feature.kind == Feature::Kind::cosine;
   const bool is_wave = is_cosine || feature.kind == Feature::Kind::sine;
   if (!is_wave && feature.kind != Feature::Kind::affine) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "core/view.hpp"
@@ -16,7 +17,9 @@ struct Feature {
     sine,            // sin φ
     cosine_tangent,  // d cos φ / d log period
     sine_tangent,    // d sin φ / d log period
-    lookup           // table[first_entry + x]
+    lookup,          // table[first_entry + x]
+    turned,          // Σ_k direction_k (x_k − origin_k), over `columns`
+    sphere           // direction · (the place on the unit sphere at the two `columns` − origin)
   };
   Kind kind = Kind::affine;
   int column = 0;
@@ -25,6 +28,11 @@ struct Feature {
   double period = 1;
   int group = -1;  // If at least 0, the feature is 0 on the rows of any other group
   int first_entry = 0;
+  std::array<int, 3> columns{};
+  std::array<double, 3> origin{};
+  std::array<double, 3> direction{};
+
+  bool mixes_columns() const { return kind == Kind::turned || kind == Kind::sphere; }
 };
 
 // out (m × 1) = the feature of x (m × d), clamped to ±limit. All on the host.

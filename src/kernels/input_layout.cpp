@@ -54,8 +54,38 @@ InputLayout::InputLayout(const Kernel& kernel, Size columns) {
     }
   }
   for (const KernelNode* leaf : leaves) {
+    if (has_geometry(leaf)) note_geometry(*leaf);
     if (leaf->family != Family::categorical) continue;
     for (const int column : dims_of(*leaf)) continuous_[column] = false;
+  }
+}
+
+void InputLayout::note_geometry(const KernelNode& leaf) {
+  const std::vector<int> dims = dims_of(leaf);
+  const auto require = [&](bool holds, const char* rule) {
+    if (!holds)
+      throw InvalidArgument(fmt::format("{} reads {} column(s), but {}", leaf.spec->name, dims.size(), rule));
+  };
+  if (leaf.radius) {
+    require(dims.size() == 2, "with a radius it needs two, the longitude and then the latitude");
+    longitudes_.push_back(dims[0]);
+    latitudes_.push_back(dims[1]);
+  } else {
+    const std::size_t angles = leaf.values.back().numbers().size();
+    require(angles == 1 ? dims.size() >= 2 : angles == 3 && dims.size() == 3,
+            "one angle needs at least two, and a list of three angles needs three");
+  }
+}
+
+void InputLayout::check_latitudes(std::string_view name, const View& x) const {
+  for (const int column : latitudes_) {
+    for (Size row = 0; row < x.rows; ++row) {
+      const double latitude = x.as<double>()[row + column * x.ld];
+      if (std::abs(latitude) <= 90) continue;
+      throw InvalidArgument(fmt::format(
+          "{} has {} at row {}, column {}, but a latitude lies from -90 to 90; the longitude comes first",
+          name, latitude, row, column));
+    }
   }
 }
 

@@ -31,10 +31,18 @@ class InputLayout {
   // Throws InvalidArgument, with the row, unless every index of x (finite, on the host) is a group.
   void check_indices(std::string_view name, const View& x) const;
 
+  // The same unless every latitude lies from −90 to 90.
+  void check_latitudes(std::string_view name, const View& x) const;
+  bool is_longitude(Size column) const { return std::ranges::count(longitudes_, column) > 0; }
+  bool is_latitude(Size column) const { return std::ranges::count(latitudes_, column) > 0; }
+
  private:
   void claim_index(int column, int groups, bool derivatives);
+  void note_geometry(const KernelNode& leaf);
 
   std::vector<bool> continuous_;
+  std::vector<int> longitudes_;
+  std::vector<int> latitudes_;
   int index_column_ = -1;
   int groups_ = 1;
   bool has_derivatives_ = false;

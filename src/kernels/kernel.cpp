@@ -21,9 +21,10 @@ using detail::root_of;
 namespace {
 
 Kernel leaf_kernel(Family family, std::vector<double> settings, std::vector<Value> values,
-                   std::vector<int> dims = {}, std::optional<int> derivative = {}) {
+                   std::vector<int> dims = {}, std::optional<int> derivative = {},
+                   std::optional<double> radius = {}) {
   return kernel_of(detail::make_leaf({family, &detail::leaf_spec(family), std::move(settings),
-                                      std::move(values), std::move(dims), derivative}));
+                                      std::move(values), std::move(dims), derivative, radius}));
 }
 
 // One component's share of a spectral mixture's list, each number v turned into 1 / (unit v) if there is a
@@ -93,6 +94,18 @@ Kernel Kernel::with_parameters(const std::vector<double>& values) const {
   });
 }
 
+std::vector<Kernel> Kernel::terms() const {
+  const std::vector<const KernelNode*> leaves = detail::leaves_of(*this);
+  std::vector<Kernel> result;
+  for (const std::vector<int>& term : detail::terms_of(*this)) {
+    std::vector<detail::NodePtr> factors;
+    factors.reserve(term.size());
+    for (const int number : term) factors.push_back(detail::make_leaf(*leaves[number]));
+    result.push_back(kernel_of(make_branch(Family::product, factors)));
+  }
+  return result;
+}
+
 Kernel operator+(const Kernel& left, const Kernel& right) {
   return kernel_of(make_branch(Family::sum, {root_of(left), root_of(right)}));
 }
@@ -107,12 +120,14 @@ Kernel operator*(const Kernel& kernel, const Value& variance) {
 }
 
 Kernel rbf(const RbfArguments& a) {
-  return leaf_kernel(Family::rbf, {}, {a.lengthscale}, a.dims, a.derivative);
+  return leaf_kernel(Family::rbf, {}, {a.lengthscale, a.angle}, a.dims, a.derivative, a.radius);
 }
 Kernel matern(const MaternArguments& a) {
-  return leaf_kernel(Family::matern, {a.nu}, {a.lengthscale}, a.dims, a.derivative);
+  return leaf_kernel(Family::matern, {a.nu}, {a.lengthscale, a.angle}, a.dims, a.derivative, a.radius);
 }
-Kernel rq(const RqArguments& a) { return leaf_kernel(Family::rq, {}, {a.lengthscale, a.alpha}, a.dims); }
+Kernel rq(const RqArguments& a) {
+  return leaf_kernel(Family::rq, {}, {a.lengthscale, a.alpha, a.angle}, a.dims, {}, a.radius);
+}
 Kernel periodic(const PeriodicArguments& a) {
   return leaf_kernel(Family::periodic, {}, {a.lengthscale, a.period}, a.dims);
 }

@@ -18,11 +18,12 @@ SpecRegistry& spec_registry() {
   const ParameterSpec lengthscale{"lengthscale", Role::lengthscale, true};
   const ParameterSpec unitless_lengthscale{"lengthscale", Role::shape, true};
   const ParameterSpec period{"period", Role::period, true};
+  const ParameterSpec angle{"angle", Role::angle, true};
   static auto* registry = new SpecRegistry{
       {{Family::scale, "", {}, {{"variance", Role::variance}}},
-       {Family::rbf, "rbf", {}, {lengthscale}},
-       {Family::matern, "matern", {{"nu", 2.5, 0.01, kLargestNu, false}}, {lengthscale}},
-       {Family::rq, "rq", {}, {lengthscale, {"alpha", Role::shape}}},
+       {Family::rbf, "rbf", {}, {lengthscale, angle}},
+       {Family::matern, "matern", {{"nu", 2.5, 0.01, kLargestNu, false}}, {lengthscale, angle}},
+       {Family::rq, "rq", {}, {lengthscale, {"alpha", Role::shape}, angle}},
        {Family::periodic, "periodic", {}, {unitless_lengthscale, period}},
        {Family::linear, "linear"},
        {Family::polynomial, "polynomial", {{"degree", 2, 1, 64}}, {{"offset", Role::offset}}},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/geometry.hpp"
 #include "kernels/lowering.hpp"
 
 namespace krig::detail {
@@ -28,6 +29,10 @@ void LoweredKernel::set_parameters(std::span<const double> values) {
     if (source.alpha >= 0) scale /= std::sqrt(values_[source.alpha]);
     features_[f].scale = std::clamp(scale, -1e308, 1e308);
     if (source.period >= 0) features_[f].period = values_[source.period];
+    if (source.angles > 0) {
+      Eigen::RowVector3d::Map(features_[f].direction.data()) =
+          rotation_of(parameters().subspan(source.first_angle, source.angles)).row(source.axis);
+    }
   }
   for (const Coregion& c : coregions_) {
     for (int s = 0; s < c.outputs; ++s) {
@@ -41,6 +46,14 @@ void LoweredKernel::set_parameters(std::span<const double> values) {
   }
   auto* bytes = reinterpret_cast<std::byte*>(block_.data() + table_size_);
   std::ranges::copy(std::as_bytes(factors()), std::ranges::copy(std::as_bytes(terms()), bytes).out);
+}
+
+LoweredKernel LoweredKernel::only_terms(std::size_t first, std::size_t count) const {
+  LoweredKernel result = *this;
+  for (TermSource& source : result.term_sources_)
+    source.constant *= source.term >= first && source.term < first + count ? 1 : 0;
+  result.set_parameters(values_);
+  return result;
 }
 
 Program LoweredKernel::program_at(const void* base, std::size_t part) const {
@@ -136,8 +149,26 @@ void LoweredKernel::factor_gradient(std::size_t index, std::span<const double> s
     const FeatureSource& source = feature_sources_[factor.first + c];
     if (source.lengthscale >= 0)
       gradient[source.lengthscale] -= 2 * sums[1 + c] / values_[source.lengthscale];
-    if (factor.tangent >= 0)
+    if (source.period >= 0)
       gradient[source.period] += 2 * sums[1 + factor.count + c] / values_[source.period];
+  }
+  if (feature_sources_[factor.first].angles > 0)
+    angle_gradient(factor, sums.subspan(1 + factor.count), gradient);
+}
+
+// moments[i] is that of Δz_i Δz_j, for the next axis j. With z_i = a_i u_i and du = Ω u,
+// ds = 2 Σ Ω_ij (a_i / a_j − a_j / a_i) Δz_i Δz_j.
+void LoweredKernel::angle_gradient(const Factor& factor, std::span<const double> moments,
+                                   std::span<double> gradient) const {
+  const FeatureSource& source = feature_sources_[factor.first];
+  for (int which = 0; which < source.angles; ++which) {
+    const Eigen::Matrix3d rate =
+        rotation_rate(parameters().subspan(source.first_angle, source.angles), which);
+    for (int i = 0; i < source.angles; ++i) {
+      const int j = (i + 1) % 3;
+      const double ratio = features_[factor.first + i].scale / features_[factor.first + j].scale;
+      gradient[source.first_angle + which] += 2 * rate(i, j) * (ratio - 1 / ratio) * moments[i];
+    }
   }
 }
 

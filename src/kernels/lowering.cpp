@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "kernels/geometry.hpp"
 #include "kernels/matern_table.hpp"
 #include "krig/errors.hpp"
 
@@ -20,8 +21,8 @@ class Lowering {
     const auto terms = terms_of(out.kernel_);
     out.parts_.emplace_back();
     for (const bool with_custom : {false, true}) {
-      for (const auto& term : terms) {
-        if (custom_factors(term).empty() != with_custom) add_term(term);
+      for (std::size_t t = 0; t < terms.size(); ++t) {
+        if (custom_factors(terms[t]).empty() != with_custom) add_term(terms[t], t);
       }
     }
     number_slots();
@@ -64,8 +65,8 @@ class Lowering {
     Leaf leaf{&node, out_.layout_.dims_of(node)};
     for (std::size_t i = 0; i < node.values.size(); ++i) {
       const Value& value = node.values[i];
-      if (node.family != Family::coregional && value.is_list() &&
-          value.numbers().size() != leaf.dims.size()) {
+      if (node.family != Family::coregional && node.spec->parameters[i].role != Role::angle &&
+          value.is_list() && value.numbers().size() != leaf.dims.size()) {
         throw InvalidArgument(fmt::format("{}.{} has {} numbers, but the kernel reads {} column{}",
                                           node.spec->name, node.spec->parameters[i].name,
                                           value.numbers().size(), leaf.dims.size(),
@@ -121,11 +122,52 @@ class Lowering {
   }
 
   SourcedFactor radial(const Leaf& leaf, Profile profile, double unit, int alpha = -1) {
-    for (std::size_t k = 0; k < leaf.dims.size(); ++k) {
-      add_feature({Feature::Kind::affine, leaf.dims[k], out_.centre_[leaf.dims[k]]},
-                  {.unit = unit, .lengthscale = leaf.parameter(0, k), .alpha = alpha});
+    const Source source{.unit = unit, .alpha = alpha};
+    if (const std::optional<double> radius = leaf.node->radius) {
+      add_sphere(leaf, *radius, source);
+      return {factor_since(leaf.first_feature, profile).factor, alpha};
     }
-    return {factor_since(leaf.first_feature, profile).factor, alpha};
+    for (std::size_t k = 0; k < leaf.dims.size(); ++k) add_axis(leaf, k, source);
+    SourcedFactor result{factor_since(leaf.first_feature, profile).factor, alpha};
+    // Each axis has the next as its tangent, which gives the moments that the angles' gradient needs.
+    if (has_angle(*leaf.node)) {
+      result.factor.tangent = leaf.first_feature + 1;
+      add_axis(leaf, 0, source);
+    }
+    return result;
+  }
+
+  void add_axis(const Leaf& leaf, std::size_t k, Source source) {
+    Feature feature{Feature::Kind::affine, leaf.dims[k], out_.centre_[leaf.dims[k]]};
+    source.lengthscale = leaf.parameter(0, k);
+    const std::size_t angles = has_angle(*leaf.node) ? leaf.node->values.back().numbers().size() : 0;
+    const std::size_t turned = angles == 1 ? 2 : angles;
+    if (k < turned) {
+      feature.kind = Feature::Kind::turned;
+      for (std::size_t c = 0; c < turned; ++c) {
+        feature.columns[c] = leaf.dims[c];
+        feature.origin[c] = out_.centre_[leaf.dims[c]];
+      }
+      source.first_angle = leaf.first_parameter.back();
+      source.angles = static_cast<int>(angles);
+      source.axis = static_cast<int>(k);
+    }
+    add_feature(feature, source);
+  }
+
+  // Any kernel that is valid in space is valid on the chords of a sphere.
+  void add_sphere(const Leaf& leaf, double radius, Source source) {
+    const Eigen::Vector3d centre = SpherePoint(out_.centre_[leaf.dims[0]], out_.centre_[leaf.dims[1]]).place;
+    source.unit *= radius;
+    for (int axis = 0; axis < 3; ++axis) {
+      Feature feature{.kind = Feature::Kind::sphere,
+                      .column = leaf.dims[0],
+                      .columns = {leaf.dims[0], leaf.dims[1]},
+                      .origin = {centre.x(), centre.y(), centre.z()}};
+      feature.direction[axis] = 1;
+      source.lengthscale = leaf.parameter(0, axis == 2 ? 1 : 0);
+      add_feature(feature, source);
+    }
   }
 
   SourcedFactor matern_factor(const Leaf& leaf) {
@@ -271,7 +313,7 @@ class Lowering {
     return factors;
   }
 
-  void add_term(const std::vector<int>& term) {
+  void add_term(const std::vector<int>& term, std::size_t number) {
     std::vector<int> scales;
     std::vector<Product> products{{}};
     int shaped = 0;
@@ -298,10 +340,10 @@ class Lowering {
       out_.parts_.push_back({static_cast<int>(out_.terms_.size()), 0, std::move(custom)});
       out_.stationary_ = false;
     }
-    for (const Product& product : products) add_product(product, scales);
+    for (const Product& product : products) add_product(product, scales, number);
   }
 
-  void add_product(const Product& product, const std::vector<int>& scales) {
+  void add_product(const Product& product, const std::vector<int>& scales, std::size_t term) {
     if (product.factors.size() > kMaxFactorsInTerm) {
       throw InvalidArgument(
           fmt::format("a term of the kernel has {} factors, and the limit is {}; cosine and categorical "
@@ -310,7 +352,7 @@ class Lowering {
     }
     out_.terms_.push_back(
         {0, static_cast<int>(out_.factors_.size()), static_cast<int>(product.factors.size())});
-    out_.term_sources_.push_back({product.constant, scales});
+    out_.term_sources_.push_back({product.constant, scales, term});
     ++out_.parts_.back().term_count;
     for (const SourcedFactor& sourced : product.factors) {
       out_.factors_.push_back(sourced.factor);

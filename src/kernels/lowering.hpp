@@ -35,6 +35,8 @@ class LoweredKernel {
 
   // Takes new values, in the order of Kernel::parameters(), without allocating.
   void set_parameters(std::span<const double> values);
+  // With the same features, and a variance of 0 for all but a run of Kernel::terms().
+  LoweredKernel only_terms(std::size_t first, std::size_t count = 1) const;
   std::span<const double> parameters() const { return values_; }
   Size parameter_count() const { return static_cast<Size>(values_.size()); }
   // The kernel with the current values.
@@ -80,6 +82,7 @@ class LoweredKernel {
   struct TermSource {
     double constant = 1;
     std::vector<int> scales{};
+    std::size_t term = 0;  // Among Kernel::terms()
   };
   // scale = unit / (lengthscale^power √alpha)
   struct FeatureSource {
@@ -88,6 +91,9 @@ class LoweredKernel {
     int power = 1;
     int period = -1;
     int alpha = -1;
+    int first_angle = -1;
+    int angles = 0;
+    int axis = 0;  // Which of the turned axes
   };
   // Features [first, first + outputs) are one-hot, and the next `outputs` are a column of B.
   struct Coregion {
@@ -99,6 +105,8 @@ class LoweredKernel {
     int kappa;
   };
   void factor_gradient(std::size_t index, std::span<const double> sums, std::span<double> gradient) const;
+  void angle_gradient(const Factor& factor, std::span<const double> moments,
+                      std::span<double> gradient) const;
   void product_gradient(std::span<const double> products, std::span<double> gradient) const;
 
   Kernel kernel_;

@@ -13,7 +13,7 @@ namespace {
 void check_value(const std::string& name, const ParameterSpec& spec, const Value& value) {
   if (value.is_list() && !spec.may_be_list) throw InvalidArgument(name + " must be one number, not a list");
   if (value.is_list() && !value.is_given()) throw InvalidArgument(name + " is an empty list");
-  const bool is_signed = spec.role == Role::loading || spec.role == Role::real;
+  const bool is_signed = spec.role == Role::loading || spec.role == Role::real || spec.role == Role::angle;
   const bool may_be_zero =
       spec.role == Role::variance || spec.role == Role::offset || spec.role == Role::kappa;
   for (const double number : value.numbers()) {
@@ -38,6 +38,16 @@ void check_dims(const KernelNode& leaf) {
       (leaf.family != Family::matern || leaf.settings[0] != 2.5)) {
     throw InvalidArgument("derivative observations need rbf, or matern with nu=2.5");
   }
+}
+
+void check_geometry(const KernelNode& leaf) {
+  const auto refuse = [&](bool is_wrong, const char* why) {
+    if (is_wrong) throw InvalidArgument(leaf.spec->name + ": " + why);
+  };
+  refuse(leaf.derivative && has_geometry(&leaf), "derivative observations cannot have an angle or a radius");
+  if (!leaf.radius) return;
+  refuse(!(*leaf.radius > 0 && std::isfinite(*leaf.radius)), "radius must be finite and above 0");
+  refuse(has_angle(leaf), "give an angle or a radius, not both");
 }
 
 void check_coregional(const KernelNode& leaf) {
@@ -102,11 +112,14 @@ NodePtr make_leaf(KernelNode leaf) {
                                         setting.highest, number));
     }
   }
-  for (std::size_t i = 0; i < spec.parameters.size(); ++i) {
+  if (has_angle(leaf) && !leaf.values.back().is_given() && !leaf.values.back().is_list())
+    leaf.values.pop_back();
+  for (std::size_t i = 0; i < leaf.values.size(); ++i) {
     check_value(spec.name + (spec.name.empty() ? "" : ".") + spec.parameters[i].name, spec.parameters[i],
                 leaf.values[i]);
   }
   check_dims(leaf);
+  check_geometry(leaf);
   if (leaf.family == Family::constant && !leaf.dims.empty()) throw InvalidArgument("constant takes no dims");
   if (leaf.family == Family::coregional) check_coregional(leaf);
   return std::make_shared<const KernelNode>(std::move(leaf));
@@ -148,14 +161,18 @@ std::vector<const KernelNode*> leaves_of(const Kernel& kernel) {
   return leaves;
 }
 
+Kernel with_leaves(const Kernel& kernel, const std::function<NodePtr(const KernelNode&)>& change) {
+  return kernel_of(replace_leaves(*root_of(kernel), change));
+}
+
 Kernel with_values(const Kernel& kernel,
                    const std::function<std::vector<Value>(std::size_t, const KernelNode&)>& change) {
   std::size_t number = 0;
-  return kernel_of(replace_leaves(*root_of(kernel), [&](const KernelNode& leaf) {
+  return with_leaves(kernel, [&](const KernelNode& leaf) {
     KernelNode changed = leaf;
     changed.values = change(number++, leaf);
     return make_leaf(std::move(changed));
-  }));
+  });
 }
 
 std::vector<std::vector<int>> terms_of(const Kernel& kernel) {

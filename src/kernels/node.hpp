@@ -44,7 +44,7 @@ enum class Family {
 };
 
 // What a parameter means, which decides its range, its first guess and its default prior.
-enum class Role { variance, lengthscale, period, shape, offset, loading, kappa, positive, real };
+enum class Role { variance, lengthscale, period, shape, offset, loading, kappa, positive, real, angle };
 
 struct ParameterSpec {
   std::string name;
@@ -85,14 +85,22 @@ struct KernelNode {
   Family family;
   const LeafSpec* spec = nullptr;  // Null for a sum or a product
   std::vector<double> settings{};
-  std::vector<Value> values{};
+  std::vector<Value>
+      values{};  // Of the spec's parameters, but of an angle, which is last, only if it is given
   std::vector<int> dims{};
   std::optional<int> derivative{};
+  std::optional<double> radius{};
   std::vector<NodePtr> children{};
   int depth = 1;
   int leaves = 1;
   int terms = 1;
 };
+
+inline bool has_angle(const KernelNode& leaf) {
+  return !leaf.values.empty() && leaf.spec->parameters[leaf.values.size() - 1].role == Role::angle;
+}
+// Whether its distance mixes the columns.
+inline bool has_geometry(const KernelNode* leaf) { return leaf->radius || has_angle(*leaf); }
 
 // These check what they are given, and throw InvalidArgument.
 NodePtr make_leaf(KernelNode leaf);
@@ -114,6 +122,8 @@ inline bool has_fidelities(const Kernel& kernel) {
   return std::ranges::any_of(leaves_of(kernel),
                              [](const KernelNode* leaf) { return is_fidelity_difference(*leaf); });
 }
+// The kernel with each leaf replaced by change(leaf).
+Kernel with_leaves(const Kernel& kernel, const std::function<NodePtr(const KernelNode&)>& change);
 // The kernel with each leaf's values replaced by change(number of the leaf, leaf).
 Kernel with_values(const Kernel& kernel,
                    const std::function<std::vector<Value>(std::size_t, const KernelNode&)>& change);

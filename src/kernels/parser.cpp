@@ -21,6 +21,7 @@ class LeafArguments {
 
   bool add(const std::string& name, const Value& value) { return values_.emplace(name, value).second; }
 
+  bool has(const std::string& name) const { return values_.contains(name); }
   Value take(const std::string& name) {
     known_ += (known_.empty() ? "" : ", ") + name;
     auto entry = values_.extract(name);
@@ -71,8 +72,17 @@ NodePtr leaf_from(const LeafSpec& spec, LeafArguments& arguments) {
   for (const SettingSpec& setting : spec.settings) {
     leaf.settings.push_back(arguments.take_number(setting.name, setting.fallback));
   }
-  for (const ParameterSpec& parameter : spec.parameters)
+  for (const ParameterSpec& parameter : spec.parameters) {
+    const bool is_named = arguments.has(parameter.name);
     leaf.values.push_back(arguments.take(parameter.name));
+    if (parameter.role != Role::angle) continue;
+    // angle=auto asks for one, and a fit tries its own starts.
+    if (is_named && !leaf.values.back().is_given())
+      leaf.values.back() = with_numbers(leaf.values.back(), {0});
+    const bool has_radius = arguments.has("radius");
+    const double radius = arguments.take_number("radius", 0);
+    if (has_radius) leaf.radius = radius;
+  }
   if (spec.family != Family::constant) leaf.dims = arguments.take_integers("dims", true);
   if (spec.family == Family::rbf || spec.family == Family::matern) {
     for (const int column : arguments.take_integers("derivative", false)) leaf.derivative = column;

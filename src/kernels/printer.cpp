@@ -23,6 +23,7 @@ std::string leaf_text(const detail::KernelNode& leaf) {
   }
   if (!leaf.dims.empty()) arguments.push_back(fmt::format("dims=[{}]", fmt::join(leaf.dims, ", ")));
   if (leaf.derivative) arguments.push_back(fmt::format("derivative={}", *leaf.derivative));
+  if (leaf.radius) arguments.push_back(fmt::format("radius={}", *leaf.radius));
   return fmt::format("{}({})", leaf.spec->name, fmt::join(arguments, ", "));
 }
 

@@ -53,6 +53,10 @@ std::vector<Axis> KernelBlock::axes(const AxisScales& units) const {
             axis = {.is_log = false, .scale = size > 0 ? size : axis.scale, .prior_deviation = 10};
             break;
           }
+          case Role::angle:
+            // In units of 30 degrees. The prior only keeps a sampler from going round and round.
+            axis = {.is_log = false, .scale = 30, .prior_deviation = 6};
+            break;
           case Role::real:
             axis.is_log = false;
             break;

@@ -39,6 +39,7 @@ bool is_complete(const GP& gp) {
 void BoundModel::check_points(std::string_view name, const MatrixRef& x) const {
   check_matrix(name, x, kAnySize, columns());
   layout().check_indices(name, view_of(x));
+  layout().check_latitudes(name, view_of(x));
   mean.check_points(name, x);
 }
 

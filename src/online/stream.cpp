@@ -25,6 +25,7 @@ Stream::Stream(const Posterior& start, Size window)
       has_row_noise_(gp_.likelihood().is_per_row()),
       data_(data_table(start.x(), start.y(), state_of(start).problem->noise)) {
   options_.solver = state_of(start).method->traits().solver;
+  summary_.trend.clear();
 }
 
 void Stream::prepare_rows(const MatrixRef& x_new, const MatrixRef& y_new, const MatrixRef* noise_new) {

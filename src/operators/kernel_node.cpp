@@ -83,6 +83,7 @@ OperatorPtr kernel_node(const Placement& placement, const Kernel& kernel, std::s
   check_finite("x", *x);
   LoweredKernel lowered(kernel, centre_of(*x));
   lowered.layout().check_indices("x", view_of(*x));
+  lowered.layout().check_latitudes("x", view_of(*x));
   if (placement.backend->device().kind() == Device::Kind::cuda && lacks_gpu_code(kernel)) {
     throw Unsupported(kNoGpuCode);
   }

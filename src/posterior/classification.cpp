@@ -46,13 +46,22 @@ Vector class_log_densities(const Posterior& posterior, const MatrixRef& x_test, 
 Score class_score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test) {
   if (x_test.rows() == 0) throw InvalidArgument("x_test has no rows to score");
   check_targets(posterior.likelihood(), "y_test", y_test, x_test.rows());
-  const Matrix probabilities = class_probabilities(posterior, x_test);
-  const auto count = static_cast<double>(x_test.rows());
+  const Score of_classes = score_probabilities(class_probabilities(posterior, x_test), y_test);
+  if (posterior.likelihood().is_multiclass()) return of_classes;
+  // Two labels are also numbers, and are scored as those.
+  Score result = Observed(posterior, x_test, nullptr).score(y_test);
+  result.accuracy = of_classes.accuracy;
+  result.calibration_error = of_classes.calibration_error;
+  return result;
+}
+
+Score score_probabilities(const Matrix& probabilities, const MatrixRef& y_test) {
+  const auto count = static_cast<double>(y_test.rows());
   constexpr int kBins = 10;
   std::array<double, kBins> excess{};
   Score result{.calibration = calibration_levels()};
   double right = 0;
-  for (Index i = 0; i < x_test.rows(); ++i) {
+  for (Index i = 0; i < y_test.rows(); ++i) {
     const Index label = std::lround(y_test(i, 0));
     const double own = probabilities(i, label);
     Index likeliest = 0;
@@ -68,8 +77,6 @@ Score class_score(const Posterior& posterior, const MatrixRef& x_test, const Mat
   for (Coverage& coverage : result.calibration) coverage.observed /= count;
   result.coverage95 = std::ranges::find(result.calibration, 0.95, &Coverage::level)->observed;
   result.rmse = std::sqrt(std::max(result.rmse, 0.0) / count);
-  // Two labels are also numbers, and are scored as those.
-  if (!posterior.likelihood().is_multiclass()) result = Observed(posterior, x_test, nullptr).score(y_test);
   result.accuracy = right / count;
   double error = 0;
   for (const double bin : excess) error += std::abs(bin) / count;

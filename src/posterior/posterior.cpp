@@ -84,6 +84,29 @@ Prediction Posterior::predict(const MatrixRef& x_test) const {
   });
 }
 
+Prediction Posterior::predict_term(const MatrixRef& x_test, Index term) const {
+  require_no_transform(*state_, "terms");
+  if (const int terms = detail::root_of(kernel())->terms; term < 0 || term >= terms)
+    throw InvalidArgument(fmt::format("term is {}, but the kernel has terms 0 to {}", term, terms - 1));
+  return predicting(*state_, x_test, [&] {
+    // A mixture's moments are summed one member at a time, about the mean so far.
+    Prediction sums{Vector::Zero(x_test.rows()), Vector::Zero(x_test.rows())};
+    double total = 0;
+    for (const auto& [part, weight] : components_of(*state_)) {
+      if (x_test.rows() == 0) break;
+      const Prediction own =
+          part.latent->term_marginals(part.problem->kernel().lowered().only_terms(term), x_test, true);
+      const Vector offset = own.mean - sums.mean;
+      sums.variance += weight * (own.variance + (total / (total + weight) * offset).cwiseProduct(offset));
+      total += weight;
+      sums.mean += weight / total * offset;
+    }
+    detail::check_result(sums.mean);
+    detail::check_result(sums.variance);
+    return Prediction{sums.mean, sums.variance.cwiseMax(0)};
+  });
+}
+
 PredictionWithGradient Posterior::predict_with_gradient(const MatrixRef& x_test) const {
   return predicting(*state_, x_test, [&] {
     return state_->is_composite() ? composite_moments(*state_, x_test, MomentsWanted::gradients)
@@ -228,23 +251,6 @@ double Posterior::log_marginal_likelihood() const {
 
 double Posterior::log_marginal_likelihood_error() const {
   return guarded([&] { return state_->latent->log_evidence_error(); });
-}
-
-Parameters Posterior::log_marginal_likelihood_gradient() const {
-  return detail::guarded_together(state_->problem->options, [&] {
-    const detail::Problem& problem = state_->all_rows();
-    detail::Evidence evidence;
-    if (!state_->method->marginal_likelihood(problem)->evaluate(summary().jitter, evidence)) {
-      throw NotConverged(
-          "the gradient cannot be computed: the covariance matrix is too close to singular; add noise");
-    }
-    Vector gradient(problem.model.parameter_count());
-    gather_gradient(problem, evidence, detail::span_of(gradient));
-    detail::check_result(gradient);
-    Parameters named = problem.model.named_parameters();
-    for (Index i = 0; i < gradient.size(); ++i) named[i].value = gradient(i);
-    return problem.model.with_row_noise_entries(named, evidence.by_noise);
-  });
 }
 
 Posterior Posterior::update(const MatrixRef& x_new, const MatrixRef& y_new) const {

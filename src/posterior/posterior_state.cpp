@@ -10,6 +10,17 @@
 
 namespace krig::detail {
 
+Posterior posterior_of(PosteriorState state) {
+  if (const MeanModel& mean = state.problem->model.mean; mean.basis_size() > 0) {
+    const std::vector<std::string> names = mean.raw_names(state.provenance.columns);
+    const Matrix estimates = state.latent->trend_estimates();
+    state.summary.trend.clear();
+    for (Index k = 0; k < estimates.rows(); ++k)
+      state.summary.trend.push_back({names[k], estimates(k, 0), estimates(k, 1)});
+  }
+  return Access::wrap<Posterior>(std::make_shared<const PosteriorState>(std::move(state)));
+}
+
 void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Options& options) {
   if (x.rows() == 0) throw InvalidArgument("x has no rows");
   if (options.threads < 0) throw InvalidArgument("threads must be at least 0");
@@ -17,6 +28,7 @@ void check_data(const GP& gp, const MatrixRef& x, const MatrixRef& y, const Opti
   const InputLayout layout(gp.kernel(), x.cols());
   check_finite("x", x);
   layout.check_indices("x", view_of(x));
+  layout.check_latitudes("x", view_of(x));
   check_exposure(gp.mean(), "x", x);
   check_targets(gp.likelihood(), "y", y, x.rows());
   if (gp.likelihood().is_per_row()) check_shape("noise", gp.likelihood().row_noise(), x.rows(), 1);

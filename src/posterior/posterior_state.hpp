@@ -47,9 +47,8 @@ struct PosteriorState {
 };
 
 inline const PosteriorState& state_of(const Posterior& posterior) { return *Access::state(posterior); }
-inline Posterior posterior_of(PosteriorState state) {
-  return Access::wrap<Posterior>(std::make_shared<const PosteriorState>(std::move(state)));
-}
+// It fills in the summary's trend.
+Posterior posterior_of(PosteriorState state);
 
 // guarded(), for an entry point that every process of the options' communicator calls.
 template <class F>

@@ -32,6 +32,7 @@ class RestoredPosterior final : public LatentPosterior {
   double log_evidence() const override { return saved_.log_evidence; }
   Size support_size() const override { return alpha_.rows; }
   Vector mean_weights() const override { return saved_.alpha; }
+  Matrix trend_estimates() const override { return saved_.trend_estimates; }
   Vector saved_solve() const override { return solve_; }
   Vector known_mean(const MatrixRef& x) const override {
     Vector result(x.rows());
@@ -44,6 +45,10 @@ class RestoredPosterior final : public LatentPosterior {
                  x, view_of(mean));
   }
 
+  Prediction term_marginals(const LoweredKernel& term, const MatrixRef& x,
+                            bool with_variances) const override {
+    return whole().term_marginals(term, x, with_variances);
+  }
   ProbePtr probe(const MatrixRef& x, ProbeUse use) const override { return whole().probe(x, use); }
   void queue_covariance(const Probe& a, const Probe& b, const View& out) const override {
     whole().queue_covariance(a, b, out);
@@ -119,7 +124,10 @@ SavedWeights weights_to_save(const PosteriorState& state) {
   const Problem& problem = state.all_rows();
   return {latent.mean_weights(),
           problem.model.mean.basis_size() > 0 ? latent.known_mean(problem.x) : Vector(),
-          predict_mean(latent, some_rows_of(problem.x)), latent.log_evidence(), summary.warnings};
+          predict_mean(latent, some_rows_of(problem.x)),
+          latent.log_evidence(),
+          summary.warnings,
+          problem.model.mean.basis_size() > 0 ? latent.trend_estimates() : Matrix()};
 }
 
 LatentPtr restored_posterior(const GP& gp, const Problem& problem, const InferenceMethod& method,
@@ -128,6 +136,7 @@ LatentPtr restored_posterior(const GP& gp, const Problem& problem, const Inferen
   if (!method.traits().saves_weights ||
       weights.alpha.size() != (gp.inducing_count() > 0 ? gp.inducing_count() : problem.rows()) ||
       weights.trend.size() != (problem.model.mean.basis_size() > 0 ? problem.rows() : 0) ||
+      weights.trend_estimates.size() != 2 * std::ssize(problem.model.mean.raw_names({})) ||
       weights.check.size() != rows.rows() || !weights.alpha.allFinite() || !weights.trend.allFinite()) {
     return nullptr;
   }

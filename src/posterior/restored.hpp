@@ -11,6 +11,7 @@ struct SavedWeights {
   Vector check{};  // The posterior mean at a few rows
   double log_evidence = 0;
   std::vector<std::string> warnings{};  // All of the summary's
+  Matrix trend_estimates{};
 };
 
 struct PosteriorState;

@@ -65,5 +65,6 @@ void add_gaussians(Functions& functions);
 void add_operators(Functions& functions);
 void add_acquisition(Functions& functions);
 void add_studies(Functions& functions);
+void add_forecasts(Functions& functions);
 
 }  // namespace krig::python

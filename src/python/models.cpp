@@ -51,6 +51,7 @@ void add_kernels(Functions& f) {
   f.add("kernel_parse", +[](const std::string& text) { return Kernel::parse(text); }, {"text"});
   f.add("kernel_to_string", &Kernel::to_string);
   f.add("kernel_parameters", &Kernel::parameters);
+  f.add("kernel_terms", &Kernel::terms);
   f.add("kernel_with_parameters", &Kernel::with_parameters, {"values"});
   f.add("kernel_sum", +[](const Kernel& a, const Kernel& b) { return a + b; }, {"left", "right"});
   f.add("kernel_product", +[](const Kernel& a, const Kernel& b) { return a * b; }, {"left", "right"});

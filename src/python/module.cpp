@@ -95,4 +95,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   add_operators(functions);
   add_acquisition(functions);
   add_studies(functions);
+  add_forecasts(functions);
 }

@@ -18,6 +18,7 @@ void add_predictions(Functions& f) {
           return noise ? p.predict_interval(x, *noise, level) : p.predict_interval(x, level);
         },
         {"self", "x_test", "noise", "level"});
+  f.add("predict_term", &Posterior::predict_term, {"x_test", "term"});
   f.add("predict_median", &Posterior::predict_median, {"x_test"});
   f.add("predict_probabilities", &Posterior::predict_probabilities, {"x_test"});
   f.add("log_predictive_density", &Posterior::log_predictive_density, {"x_test", "y_test"});
@@ -38,6 +39,11 @@ void add_predictions(Functions& f) {
         },
         {"posterior", "x_test", "y_test", "noise"});
   f.add("score_leave_one_out", score_leave_one_out, {"posterior"});
+  f.add("cross_validate", cross_validate, {"posterior", "options"});
+  f.add("select_model",
+        +[](const GP& base, const MatrixRef& x, const MatrixRef& y, const Options& options,
+            const FitOptions& fit_options) { return select_model(base, x, y, options, fit_options); },
+        {"base", "x", "y", "options", "fit_options"});
   f.add("input_relevance", input_relevance, {"posterior"});
 }
 
@@ -106,6 +112,7 @@ void add_posteriors(Functions& f) {
   f.add("log_marginal_likelihood", &Posterior::log_marginal_likelihood);
   f.add("log_marginal_likelihood_error", &Posterior::log_marginal_likelihood_error);
   f.add("log_marginal_likelihood_gradient", &Posterior::log_marginal_likelihood_gradient);
+  f.add("log_marginal_likelihood_data_gradient", &Posterior::log_marginal_likelihood_data_gradient);
   f.add("update",
         +[](const Posterior& p, const MatrixRef& x, const MatrixRef& y, const Noise& noise) {
           return noise ? p.update(x, y, *noise) : p.update(x, y);

@@ -81,6 +81,13 @@ void add_tables(Functions& f) {
           return std::pair(kernel, warnings);
         },
         {"columns", "kernel"});
+  f.add("table_longitude_warnings",
+        +[](const Columns& columns, const Matrix& x) {
+          std::vector<std::string> warnings;
+          detail::warn_of_wide_longitudes(columns, x, warnings);
+          return warnings;
+        },
+        {"columns", "x"});
   f.add("table_with_index_column", detail::with_index_column, {"columns"});
   f.add("table_code_warnings", detail::code_warnings, {"x", "columns", "name"});
   f.add("table_label_warnings", detail::label_warnings, {"x", "kernel"});

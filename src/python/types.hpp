@@ -46,9 +46,10 @@ KRIG_RECORD(FitOptions, objective, default_priors, priors, bounds, restarts, all
             max_evaluations, hyperparameter_samples, batch_size, try_independent_outputs);
 KRIG_RECORD(IterativeSummary, iterations, preconditioner_rank, residual, mean_error, log_likelihood_error,
             variance_cache_rank, variance_cache_error, processes, float32_products);
+KRIG_RECORD(TrendCoefficient, name, value, standard_error);
 KRIG_RECORD(Summary, method, device, device_reason, precision, requested_precision, solver, requested_solver,
             rows, jitter, fit_rows, evaluations, converged, warnings, iterative, solver_reason, neighbours,
-            prediction_neighbours, hyperparameter_samples, r_hat, effective_samples);
+            prediction_neighbours, hyperparameter_samples, r_hat, effective_samples, trend);
 KRIG_RECORD(VecchiaOptions, neighbours, prediction_neighbours, order);
 KRIG_RECORD(Fit, posterior, summary);
 KRIG_RECORD(Parameter, name, value, fixed);
@@ -64,9 +65,9 @@ struct Convert<Parameters> {
   }
 };
 
-KRIG_RECORD(RbfArguments, lengthscale, dims, derivative);
-KRIG_RECORD(MaternArguments, nu, lengthscale, dims, derivative);
-KRIG_RECORD(RqArguments, lengthscale, alpha, dims);
+KRIG_RECORD(RbfArguments, lengthscale, dims, derivative, angle, radius);
+KRIG_RECORD(MaternArguments, nu, lengthscale, dims, derivative, angle, radius);
+KRIG_RECORD(RqArguments, lengthscale, alpha, dims, angle, radius);
 KRIG_RECORD(PeriodicArguments, lengthscale, period, dims);
 KRIG_RECORD(LinearArguments, dims);
 KRIG_RECORD(PolynomialArguments, degree, offset, dims);
@@ -83,8 +84,13 @@ KRIG_RECORD(Prediction, mean, variance);
 KRIG_RECORD(Interval, lower, upper);
 KRIG_RECORD(PredictionWithGradient, mean, variance, mean_gradient, variance_gradient);
 KRIG_RECORD(SetPrediction, mean, covariance);
+KRIG_RECORD(DataGradient, x, y, noise);
 KRIG_RECORD(Coverage, level, observed);
 KRIG_RECORD(Score, rmse, nlpd, coverage95, calibration, accuracy, calibration_error);
+KRIG_RECORD(CrossValidationOptions, folds, blocks, seed, groups);
+KRIG_RECORD(CrossValidation, score, fold, mean, variance, residual);
+KRIG_RECORD(ModelCandidate, name, kernel, log_marginal_likelihood, parameters, score);
+KRIG_RECORD(ModelSelection, posterior, summary, candidates, compared_rows);
 KRIG_RECORD(StackedOutputs, x, y);
 KRIG_RECORD(OperatorGradient, value, parameters, u, v);
 KRIG_RECORD(LogDeterminant, value, standard_error);

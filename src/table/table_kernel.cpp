@@ -7,6 +7,7 @@
 #include "kernels/input_layout.hpp"
 #include "krig/errors.hpp"
 #include "krig/outputs.hpp"
+#include "table/column_names.hpp"
 #include "table/encoding.hpp"
 #include "table/text.hpp"
 
@@ -91,6 +92,44 @@ std::vector<bool> label_inputs(const Kernel& kernel, Index inputs, Index targets
   }
   is_label.resize(inputs);
   return is_label;
+}
+
+Kernel lonlat_kernel(const Columns& columns, const std::vector<std::string>& names) {
+  std::vector<std::string> inputs(columns.inputs.size());
+  std::ranges::transform(columns.inputs, inputs.begin(), &Column::name);
+  const std::vector<std::size_t> places = ColumnNames(inputs, "the list of inputs").choose(names);
+  if (places.size() != 2 || !columns.inputs[places[0]].encoding.empty() ||
+      !columns.inputs[places[1]].encoding.empty())
+    throw InvalidArgument(
+        "--lonlat needs two inputs that hold degrees: the longitude, and then the latitude");
+  std::vector<int> quantities;
+  std::vector<int> categories;
+  for (int k = 0; k < std::ssize(inputs); ++k) {
+    if (std::ranges::count(places, k) == 0)
+      (is_category(columns.inputs[k]) ? categories : quantities).push_back(k);
+  }
+  Kernel kernel = matern({.dims = {places.begin(), places.end()}, .radius = earth_radius});
+  if (!quantities.empty()) kernel = kernel * matern({.dims = quantities});
+  if (!categories.empty()) kernel = kernel * categorical({.dims = categories});
+  return columns.targets.size() > 1 ? kernel : Value() * kernel;
+}
+
+void warn_of_wide_longitudes(const Columns& columns, const Matrix& x, std::vector<std::string>& warnings) {
+  const auto find = [&](std::initializer_list<std::string_view> keys) {
+    return std::ranges::find_if(columns.inputs, [&](const Column& input) {
+      return std::ranges::count(keys, loose_key(input.name)) > 0;
+    });
+  };
+  const auto longitude = find({"lon", "long", "lng", "longitude"});
+  const auto latitude = find({"lat", "latitude"});
+  if (longitude == columns.inputs.end() || latitude == columns.inputs.end()) return;
+  const auto degrees = x.col(longitude - columns.inputs.begin());
+  if (const double span = degrees.maxCoeff() - degrees.minCoeff(); span > 90 && span <= 360) {
+    warnings.push_back(
+        fmt::format("{} spans {:.0f} degrees, but is taken as an axis of a plane; for places on the Earth, "
+                    "give the kernel a radius (--lonlat {},{})",
+                    quote(longitude->name), span, printable(longitude->name), printable(latitude->name)));
+  }
 }
 
 bool counts_columns(const Kernel& kernel) { return std::ranges::any_of(leaves_of(kernel), chooses_columns); }

@@ -25,4 +25,11 @@ bool counts_columns(const Kernel& kernel);
 KRIG_API Kernel table_kernel(const Columns& columns, const std::optional<Kernel>& given,
                              std::vector<std::string>& warnings, bool are_fidelities = false);
 
+// The default kernel, but with these two inputs as longitude and latitude on the Earth. Pass it to
+// table_kernel().
+KRIG_API Kernel lonlat_kernel(const Columns& columns, const std::vector<std::string>& names);
+// Says so if inputs named like a longitude and a latitude go so far round the Earth that a plane will not do.
+KRIG_API void warn_of_wide_longitudes(const Columns& columns, const Matrix& x,
+                                      std::vector<std::string>& warnings);
+
 }  // namespace krig::detail

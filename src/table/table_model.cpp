@@ -19,7 +19,7 @@ Interval normal_interval_95(const Prediction& latent, const Vector& noise) {
 
 using ResultColumns = std::vector<std::pair<std::string, Vector>>;
 
-ResultColumns result_columns(const TableModel& model, const Matrix& x, Index target, ForecastParts parts) {
+ResultColumns result_columns(const TableModel& model, const Matrix& x, Index target, PredictionParts parts) {
   if (const std::vector<std::string> classes = model.classes(); !classes.empty()) {
     const Matrix probabilities = model.posterior().predict_probabilities(x);
     ResultColumns results{{"label", Vector(x.rows())}};
@@ -31,9 +31,9 @@ ResultColumns result_columns(const TableModel& model, const Matrix& x, Index tar
       results.emplace_back("probability_" + classes[c], probabilities.col(c));
     return results;
   }
-  if (parts == ForecastParts::mean_only)
+  if (parts == PredictionParts::mean_only)
     return {{"mean", x.rows() > 0 ? model.expected(x, target) : Vector()}};
-  const auto [latent, observed, interval] = x.rows() > 0 ? model.forecast(x, target) : Forecast();
+  const auto [latent, observed, interval] = x.rows() > 0 ? model.predict(x, target) : TargetPrediction();
   ResultColumns results{{"mean", observed.mean},
                         {"variance", latent.variance},
                         {"lower", interval.lower},
@@ -45,6 +45,19 @@ ResultColumns result_columns(const TableModel& model, const Matrix& x, Index tar
   if (state_of(model.posterior()).untransformed_y)
     results.emplace_back("median", model.posterior().predict_median(model.points(x, target)));
   return results;
+}
+
+// Target after target.
+Matrix joint_draws(const TableModel& model, const Matrix& x, Index samples, std::uint64_t seed) {
+  constexpr Index kMostSamples = 100000;
+  if (samples > kMostSamples)
+    throw InvalidArgument("--samples must be at most " + std::to_string(kMostSamples));
+  Matrix all = model.points(x, 0);
+  for (Index target = 1; target < model.targets(); ++target) all = stacked(all, model.points(x, target));
+  const LikelihoodFamily& family = family_of(model.posterior().likelihood().kind());
+  return model.posterior().sample(all, samples, seed).unaryExpr([&](double draw) {
+    return family.inverse_link(draw);
+  });
 }
 
 }  // namespace
@@ -60,6 +73,18 @@ TableModel TableModel::named(const Posterior& posterior, Columns columns) {
 }
 
 bool TableModel::has_link() const { return family_of(posterior_.likelihood().kind()).is_discrete(); }
+
+bool TableModel::is_longitude(Index input) const {
+  return state_of(posterior_).problem->model.layout().is_longitude(input);
+}
+
+bool TableModel::is_latitude(Index input) const {
+  return state_of(posterior_).problem->model.layout().is_latitude(input);
+}
+
+bool TableModel::has_geometry() const {
+  return std::ranges::any_of(leaves_of(posterior_.kernel()), detail::has_geometry);
+}
 
 std::vector<std::string> TableModel::classes() const {
   if (!posterior_.likelihood().is_multiclass()) return {};
@@ -111,14 +136,14 @@ std::vector<Index> TableModel::rows_of(Index target) const {
   return rows;
 }
 
-Forecast TableModel::forecast(const Matrix& x, Index target) const {
+TargetPrediction TableModel::predict(const Matrix& x, Index target) const {
   if (posterior_.likelihood().is_multiclass()) {
     const Vector probability = posterior_.predict_probabilities(x).col(target);
     return {{}, {probability, {}}, {probability, probability}};
   }
   const Matrix at = points(x, target);
   const PosteriorState& state = state_of(posterior_);
-  Forecast result{posterior_.predict(at), {}, {}};
+  TargetPrediction result{posterior_.predict(at), {}, {}};
   // Plain Gaussian noise needs no second solve for the variances.
   if (posterior_.likelihood().is_gaussian() && !state.is_composite()) {
     result.observed.mean = result.latent.mean;
@@ -146,12 +171,17 @@ Interval TableModel::interval_of_mean(const Prediction& latent) const {
   return interval;
 }
 
-ForecastTable TableModel::forecast_table(const Matrix& x, ForecastParts parts,
-                                         std::vector<std::string> kept) const {
+PredictionTable TableModel::prediction_table(const Matrix& x, PredictionParts parts,
+                                             std::vector<std::string> kept, Index samples,
+                                             std::uint64_t seed) const {
   std::vector<std::string> names;
-  ForecastTable table;
+  PredictionTable table;
+  const Matrix draws = samples > 0 ? joint_draws(*this, x, samples, seed) : Matrix(targets() * x.rows(), 0);
   for (Index target = 0; target < targets(); ++target) {
-    const ResultColumns results = result_columns(*this, x, target, parts);
+    ResultColumns results = result_columns(*this, x, target, parts);
+    for (Index j = 0; j < samples; ++j)
+      results.emplace_back("sample_" + std::to_string(j + 1),
+                           draws.col(j).segment(target * x.rows(), x.rows()));
     if (target == 0) table.results.resize(x.rows(), targets() * std::ssize(results));
     for (const auto& [name, values] : results) {
       table.results.col(std::ssize(names)) = values;

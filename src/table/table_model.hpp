@@ -9,16 +9,16 @@
 namespace krig::detail {
 
 // What is predicted of one target.
-struct Forecast {
+struct TargetPrediction {
   Prediction latent;
   Prediction observed;
   Interval interval;  // 95%, of a new observation
 };
 
-enum class ForecastParts { all, mean_only };
+enum class PredictionParts { all, mean_only };
 
-// Forecasts as a table: the inputs, and then the results of each target.
-struct ForecastTable {
+// Predictions as a table: the inputs, and then the results of each target.
+struct PredictionTable {
   std::vector<std::string> header;  // Of the inputs too
   Matrix results;
   std::vector<std::string> labels{};  // With several classes, what the first result is a place in
@@ -37,6 +37,10 @@ class KRIG_API TableModel {
   Index targets() const { return std::ssize(columns_.targets); }
   // Whether observations are on another scale than the latent function: labels and counts.
   bool has_link() const;
+  bool is_longitude(Index input) const;
+  bool is_latitude(Index input) const;
+  // Whether the kernel measures one distance across its inputs, by an angle or a radius.
+  bool has_geometry() const;
   // The names of several classes, or none.
   std::vector<std::string> classes() const;
 
@@ -53,14 +57,14 @@ class KRIG_API TableModel {
   std::vector<Index> rows_of(Index target) const;
 
   // With several classes, `target` is one of them, and the observed mean is its probability.
-  Forecast forecast(const Matrix& x, Index target) const;
+  TargetPrediction predict(const Matrix& x, Index target) const;
   // The expected observation alone, which under Gaussian noise needs no solve.
   Vector expected(const Matrix& x, Index target) const;
   // The central 95% of the latent function, on the scale of observations: of a probability, or of a rate.
   Interval interval_of_mean(const Prediction& latent) const;
-  // The names of `kept` columns start the header.
-  ForecastTable forecast_table(const Matrix& x, ForecastParts parts,
-                               std::vector<std::string> kept = {}) const;
+  // The names of `kept` columns start the header. Joint draws, on the scale of the mean, end it.
+  PredictionTable prediction_table(const Matrix& x, PredictionParts parts, std::vector<std::string> kept = {},
+                                   Index samples = 0, std::uint64_t seed = 0) const;
 
  private:
   Posterior posterior_;

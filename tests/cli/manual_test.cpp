@@ -35,7 +35,8 @@ TEST_P(ManualPage, SamplesRun) {
   EXPECT_GT(commands, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(, ManualPage, testing::Values("command-line", "tables", "campaign-tutorial"));
+INSTANTIATE_TEST_SUITE_P(, ManualPage,
+                         testing::Values("command-line", "tables", "campaign-tutorial", "forecasts", "maps"));
 
 }  // namespace
 }  // namespace krig::test

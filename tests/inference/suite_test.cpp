@@ -171,6 +171,37 @@ TEST_P(EveryMethod, UpdatesAndMakesFantasiesAsItsTwinRefits) {
   });
 }
 
+// Shares of one kernel have those shares of its mean. What the data explain of a share falls with its square.
+TEST_P(EveryMethod, PredictsEachTerm) {
+  for_each_method([&](const Subject& s) {
+    if (&s.of.method == &dense_method()) return;
+    const Kernel split = s.posterior.kernel() * (constant({0.25}) + constant({0.75}));
+    Options own = options();
+    own.iterative = {.tolerance = 1e-10, .variance_tolerance = 1e-10};
+    own.solver = s.of.method.traits().solver;
+    const Prediction part = s.of.model(split).condition(x, s.y, own).predict_term(x_test, 1);
+    const Vector explained = s.kernel.variance - s.twin.covariance(x_test).diagonal().array();
+    EXPECT_TRUE(near(part,
+                     {0.75 * s.twin.mean(x_test), 0.75 * s.kernel.variance - 0.75 * 0.75 * explained.array()},
+                     allowed()));
+  });
+}
+
+TEST_P(EveryMethod, CrossValidatesAsItsTwinRefits) {
+  for_each_method([&](const Subject& s) {
+    if (&s.of.method == &dense_method()) return;
+    const CrossValidation got = cross_validate(s.posterior, {.groups = {7, 7, 7, 7, 7, 7, 7, 7, 7, 2, 2, 2}});
+    EXPECT_EQ(got.fold.back(), 0);
+    EXPECT_TRUE(near(got.score.rmse, got.residual.norm() / std::sqrt(12), 1e-12));
+    if (!s.posterior.likelihood().is_gaussian()) return;
+    const TwinPosterior rest = s.of.twin(s.kernel, x.topRows(9), s.y.head(9));
+    EXPECT_TRUE(
+        near(Prediction{got.mean.tail(3), got.variance.tail(3)},
+             {rest.mean(x.bottomRows(3)), rest.covariance(x.bottomRows(3)).diagonal().array() + kNoise},
+             allowed()));
+  });
+}
+
 TEST_P(EveryMethod, BuildsItsTwinsOperators) {
   for_each_method([&](const Subject& s) {
     const Matrix covariance = s.twin.covariance(x_test);

@@ -47,6 +47,54 @@ TEST_P(Formulas, MaternOfAnyOrder) {
   }
 }
 
+TEST_P(Formulas, TurnedAxes) {
+  // At 30 degrees the first axis is (√3, 1) / 2. Two more quarter turns make the axes z, −that and so on.
+  const auto along = [](const Vector& a, const Vector& b) {
+    return (std::sqrt(3.0L) * (a(0) - b(0)) + (a(1) - b(1))) / 2;
+  };
+  const auto across = [](const Vector& a, const Vector& b) {
+    return (std::sqrt(3.0L) * (a(1) - b(1)) - (a(0) - b(0))) / 2;
+  };
+  expect_formula("rbf(lengthscale=[2, 0.5], angle=30)", uniform(9, 2, 1),
+                 [&](const Vector& a, const Vector& b) {
+                   return std::exp(-(std::pow(along(a, b) / 2, 2) + std::pow(across(a, b) / 0.5L, 2)) / 2);
+                 });
+  expect_formula("matern(nu=0.5, lengthscale=[2, 0.5, 1], angle=[30, 90, 90])", uniform(9, 3, 1),
+                 [&](const Vector& a, const Vector& b) {
+                   return std::exp(-std::hypot(Wide{a(2) - b(2)} / 2, along(a, b) / 0.5L, across(a, b)));
+                 });
+}
+
+TEST_P(Formulas, ChordsOfTheEarth) {
+  Matrix places = uniform(9, 2, 1) * Vector{{360, 90}}.asDiagonal();
+  places.topRows(3) << 180, -20, -180, -20, 77, 90;
+  expect_formula(
+      "matern(nu=0.5, lengthscale=5000, radius=6371)", places, [](const Vector& a, const Vector& b) {
+        const auto haversine = [](Wide degrees) { return std::pow(std::sin(degrees * kPi / 360), 2); };
+        const Wide share = haversine(a(1) - b(1)) +
+                           std::cos(a(1) * kPi / 180) * std::cos(b(1) * kPi / 180) * haversine(a(0) - b(0));
+        return std::exp(-2 * 6371 * std::sqrt(share) / 5000);
+      });
+}
+
+TEST(Geometry, IsCheckedAndKeptInText) {
+  for (const char* text : {"rbf(lengthscale=[1, 2], angle=fixed(-30))", "rq(dims=[1, 0], radius=6371)"})
+    EXPECT_EQ(Kernel::parse(text).to_string(), text);
+  EXPECT_EQ(Kernel::parse("rbf(angle=auto)").to_string(), "rbf(angle=0)");
+  EXPECT_FAILS(InvalidArgument, "not both", rbf({.angle = 1, .radius = 1}));
+  EXPECT_FAILS(InvalidArgument, "radius must be", Kernel::parse("rbf(radius=0)"));
+  EXPECT_FAILS(InvalidArgument, "derivative observations cannot", rbf({.derivative = 2, .angle = 1}));
+  const auto on = [](const char* text, const Matrix& x) {
+    return GP(Kernel::parse(text)).condition(x, x.col(0));
+  };
+  EXPECT_FAILS(InvalidArgument, "one angle needs", on("rbf(angle=1)", uniform(4, 1, 1)));
+  EXPECT_FAILS(InvalidArgument, "three angles", on("rbf(angle=[1, 2])", uniform(4, 3, 1)));
+  EXPECT_FAILS(InvalidArgument, "longitude and then", on("rbf(radius=1)", uniform(4, 3, 1)));
+  EXPECT_FAILS(InvalidArgument, "a latitude lies", on("rbf(radius=1)", Matrix{{10, 20}, {10, 120}}));
+  EXPECT_FAILS(InvalidArgument, "a latitude lies",
+               on("rbf(radius=1)", uniform(4, 2, 1)).predict(Matrix{{0, -91}}));
+}
+
 TEST_P(Formulas, Waves) {
   const Matrix x = uniform(9, 2, 2);
   expect_formula("cosine(period=[0.7, 2])", x, [](const Vector& a, const Vector& b) {

@@ -58,6 +58,33 @@ TEST_P(Posteriors, GradientsEqualDifferencesForEveryModel) {
   }
 }
 
+TEST_P(Posteriors, GradientsByTheDataEqualDifferencesForEveryModel) {
+  for (const Model& model : gaussian_models()) {
+    SCOPED_TRACE(model.name);
+    const Matrix x = model.points(7, 1);
+    const Vector y = wave(x, 0.1);
+    const Posterior posterior = model.gp.condition(x, y, options());
+    if (!posterior.summary().trend.empty() || model.name == "heteroskedastic") {
+      EXPECT_FAILS(Unsupported, "gradient by the data", posterior.log_marginal_likelihood_data_gradient());
+      continue;
+    }
+    const DataGradient got = posterior.log_marginal_likelihood_data_gradient();
+    const double allowed = 1e-6 + tolerance(300);
+    EXPECT_TRUE(
+        near(got.x,
+             model.differences_by_points(
+                 [&](const Matrix& at) { return exact(model.gp, at, y).log_marginal_likelihood(); }, x),
+             allowed));
+    EXPECT_TRUE(near(
+        got.y,
+        differences([&](const Matrix& at) { return exact(model.gp, x, at).log_marginal_likelihood(); }, y),
+        allowed));
+    if (model.name != "outputs")
+      EXPECT_TRUE(near(got.noise.sum(), posterior.log_marginal_likelihood_gradient().value("noise"), allowed,
+                       got.noise.norm()));
+  }
+}
+
 TEST_P(Posteriors, UpdatesAndLeaveOneOutEqualRefitsForEveryModel) {
   for (const Model& model : gaussian_models()) {
     SCOPED_TRACE(model.name);

@@ -36,6 +36,11 @@ std::vector<Model> gaussian_models() {
                 "periodic(lengthscale=[1.2], period=[1.7], dims=[1])"),
           plain("0.7 * matern(nu=3.7, lengthscale=0.9) + 0.5 * wendland(lengthscale=[1.5, 2]) * "
                 "cosine(period=[3, 4])"),
+          plain("0.9 * matern(lengthscale=[0.6, 1.4], angle=25)"),
+          plain("rq(lengthscale=[0.6, 1.4, 0.9], alpha=2, angle=[25, -40, 10]) + 0.3 * rbf(lengthscale=[2, "
+                "1, 3], angle=70)",
+                3),
+          plain("1.2 * matern(nu=1.5, lengthscale=[0.6, 0.9], radius=50)"),
           plain("1.1 * rbf(lengthscale=0.7, dims=[0]) * categorical(lengthscale=0.8, dims=[1])", 2, 3),
           plain("1.2 * rbf(lengthscale=[0.8, 1.1], derivative=2)", 3, 3),
           plain("1.2 * matern(lengthscale=[1.8, 1.5], derivative=2) + constant(value=0.5)", 3, 3),

@@ -3,6 +3,7 @@
 #include "backend/matrices.hpp"
 #include "core/checks.hpp"
 #include "core/progress.hpp"
+#include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
 namespace {
@@ -96,6 +97,34 @@ Vector WhitenedPosterior::mean_weights() const { return downloaded(backend(), we
 void WhitenedPosterior::marginals(const MatrixRef& x, Vector& mean, Vector* variance) const {
   if (variance != nullptr) return LatentPosterior::marginals(x, mean, variance);
   kernel_means(*model().kernel, support(), weights(), x, view_of(mean));
+}
+
+Matrix WhitenedPosterior::trend_estimates() const {
+  return trend() != nullptr ? model().mean.raw_coefficients(trend()->coefficients, trend()->inverse_root)
+                            : Matrix();
+}
+
+// A term has no part in the mean, so its basis is 0.
+Prediction WhitenedPosterior::term_marginals(const LoweredKernel& term, const MatrixRef& x,
+                                             bool with_variances) const {
+  const DeviceKernel kernel(backend(), model().real(), term);
+  Prediction result{Vector(x.rows()), Vector(with_variances ? x.rows() : 0)};
+  kernel_means(kernel, support(), weights(), x, view_of(result.mean));
+  for (Size first = 0; first < result.variance.size(); first += chunk_size()) {
+    note_progress("predicting", first, x.rows());
+    const Size count = std::min(chunk_size(), x.rows() - first);
+    WhitenedProbe own;
+    own.features = kernel.embed(view_of(x).row_range(first, count));
+    own.left = kernel.matrix(support(), own.features);
+    whiten(own.left);
+    own.weighted = weigh(own.left);
+    if (trend() != nullptr)
+      add_trend_rows(backend(), *trend(), Matrix::Zero(count, model().mean.basis_size()), own);
+    own.variances = uploaded_doubles(backend(), kernel_diagonal(kernel, own.features));
+    backend().column_dots(-1, own.left, own.right(), 1, own.variances);
+    download(backend(), {{own.variances, view_of(result.variance).row_range(first, count)}});
+  }
+  return result;
 }
 
 void kernel_means(const DeviceKernel& kernel, const View& support, const View& alpha, const MatrixRef& x,

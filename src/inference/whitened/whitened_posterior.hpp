@@ -46,7 +46,10 @@ class WhitenedPosterior : public LatentPosterior {
   void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const override;
   DeviceMatrix joint_covariance(const MatrixRef& x, const Probe& probe) const override;
   void multiply_covariance(const Probe& probe, const View& v, const View& out) const override;
+  Prediction term_marginals(const LoweredKernel& term, const MatrixRef& x,
+                            bool with_variances) const override;
   Vector mean_weights() const override;
+  Matrix trend_estimates() const override;
   void weights_and_precision(Vector& weights, Vector& precision) const override;
   std::unique_ptr<PathUpdates> path_updates(const Problem& problem, double jitter,
                                             const std::function<Matrix(const MatrixRef&)>& prior,

@@ -26,7 +26,9 @@ struct Curve {
 struct Map {
   std::size_t width = 0;
   std::vector<double> values{};
-  bool shows_spread = false;  // Picks the colours
+  bool shows_spread = false;   // Picks the colours
+  std::vector<double> fade{};  // If any, how far each cell is faded towards white, from 0 to 1
+  double x_stretch = 0;        // For equal scales, the length of a unit of x in units of y; 0 fills the panel
 };
 
 // The line y = x.
@@ -40,12 +42,15 @@ struct Panel {
   // Those outside the axes are left out, and many thousands are thinned evenly.
   std::vector<double> points_x{};
   std::vector<double> points_y{};
+  std::vector<double> point_values{};  // If any, they colour the points of a map
+  bool joins_points = false;
 };
 
 struct Figure {
   std::string title{};
   std::string caption{};
   std::vector<Panel> panels{};
+  bool is_stacked = false;  // Wide panels one above another, in place of a grid
 };
 
 std::string to_svg(const Figure& figure);

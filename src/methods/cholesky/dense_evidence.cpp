@@ -5,6 +5,7 @@
 #include "inference/whitened/trend.hpp"
 #include "krig/errors.hpp"
 #include "methods/cholesky/dense_step.hpp"
+#include "solvers/cholesky/factor.hpp"
 #include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
@@ -19,6 +20,9 @@ class DenseEvidence : public EvidenceFunction {
   // Leaves W in the step, and sets whitened_ = [z, Q] and solved_ = [α, U].
   bool solve(double jitter) {
     jitter > 0 ? step_.factorise(problem_.noise_with(jitter)) : step_.factorise(problem_.noise);
+    return solve_with_factor();
+  }
+  bool solve_with_factor() {
     step_.invert();
     whitened_ = step_.times(uploaded_targets(problem_.model, problem_.x, problem_.residual));
     if (whitened_.cols > 1) {
@@ -48,8 +52,17 @@ class MarginalLikelihood : public DenseEvidence {
  public:
   using DenseEvidence::DenseEvidence;
 
-  bool evaluate(double jitter, Evidence& out) override {
-    if (!solve(jitter)) return false;
+  bool evaluate(double jitter, Evidence& out) override { return solve(jitter) && finish(out); }
+  bool evaluate_with(const FactorisedCovariance& covariance, double jitter, Evidence& out) override {
+    if (covariance.cholesky() == nullptr) return evaluate(jitter, out);
+    step_.adopt(covariance.cholesky()->lower());
+    if (!solve_with_factor() || !finish(out)) return false;
+    out.value -= covariance.log_determinant({}).value / 2;
+    return true;
+  }
+
+ private:
+  bool finish(Evidence& out) {
     step_.contract_with_inverse(solved_, solved_);
     const Size n = problem_.rows();
     z_.resize(n);
@@ -65,7 +78,6 @@ class MarginalLikelihood : public DenseEvidence {
     return !result.failed();
   }
 
- private:
   Vector z_;
   Matrix host_solved_;
 };

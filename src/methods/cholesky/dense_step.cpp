@@ -31,6 +31,12 @@ void DenseStep::factorise(const MatrixRef& noise) {
   queue_cholesky(backend_, matrix_, report_);
 }
 
+void DenseStep::adopt(const View& lower) {
+  set(backend_, sums_, 0);
+  set(backend_, report_, 0);
+  copy(backend_, lower, matrix_);
+}
+
 void DenseStep::contract_with_inverse(const View& u, const View& v) {
   const auto contract = [&](Size lane, Size first, const View& panel) {
     const Weights weights{panel, -1, u.row_range(0, panel.rows), v.row_range(first, panel.cols)};

@@ -12,6 +12,8 @@ class DenseStep {
 
   // matrix() ← chol(K + diag(noise) + jitter I).
   void factorise(const MatrixRef& noise);
+  // matrix() ← a copy of that factor. finish() then reports no log-determinant.
+  void adopt(const View& lower);
   // matrix() ← W = L⁻¹.
   void invert() { backend_.invert_triangular(matrix_); }
   const View& matrix() const { return matrix_; }

@@ -77,7 +77,7 @@ std::vector<std::vector<int>> separable_columns(const LoweredKernel& lowered) {
       const std::vector<int> dims = lowered.layout().dims_of(*leaf);
       columns.insert(columns.end(), dims.begin(), dims.end());
     }
-    if (!factorises_by_column(factor->family)) {
+    if (!factorises_by_column(factor->family) || has_geometry(factor.get())) {
       join(std::move(columns));
       continue;
     }

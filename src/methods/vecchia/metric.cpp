@@ -68,6 +68,7 @@ bool Metric::is_near(const Metric& other) const {
   constexpr double kLargestRatio = 1.3;
   constexpr double kNegligibleExtent = 1e-3;
   constexpr double kLargestSlip = 0.05;  // In periods, over the spread of the rows
+  constexpr double kLargestTurn = 0.15;  // In radians
   if (coordinates_.size() != other.coordinates_.size()) return false;
   double least = std::numeric_limits<double>::infinity();
   double most = 0;
@@ -76,6 +77,9 @@ bool Metric::is_near(const Metric& other) const {
     const Coordinate& b = other.coordinates_[c];
     if (std::max(a.extent(), b.extent()) < kNegligibleExtent) continue;
     if (a.spread * std::abs(1 / a.feature.period - 1 / b.feature.period) > kLargestSlip) return false;
+    if ((Eigen::Vector3d(a.feature.direction.data()) - Eigen::Vector3d(b.feature.direction.data())).norm() >
+        kLargestTurn)
+      return false;
     least = std::min(least, a.extent() / b.extent());
     most = std::max(most, a.extent() / b.extent());
   }

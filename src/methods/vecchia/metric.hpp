@@ -21,7 +21,8 @@ class Metric {
     Feature feature;
     double spread;  // Of its column
     double extent() const {
-      return feature.kind == Feature::Kind::affine ? feature.scale * spread : feature.scale;
+      const bool has_units = feature.kind == Feature::Kind::affine || feature.kind == Feature::Kind::turned;
+      return has_units ? feature.scale * spread : feature.scale;
     }
   };
   std::vector<Coordinate> coordinates_;

@@ -1,9 +1,11 @@
 #include "methods/vecchia/neighbourhoods.hpp"
 
+#include "backend/select.hpp"
 #include "core/progress.hpp"
 #include "methods/vecchia/likelihood.hpp"
 #include "methods/vecchia/settings.hpp"
 #include "solvers/cholesky/cholesky.hpp"
+#include "solvers/kernel_operator.hpp"
 
 namespace krig::detail {
 
@@ -48,6 +50,30 @@ LocalPredictions Neighbourhoods::predict(const MatrixRef& x, SetSolver::Wanted w
   SetSolver::Solution solution = solver_.solve(points, sets, 0, wanted);
   check_sets(solution.results, jitter_);
   return {std::move(points), std::move(sets), std::move(solution.results), std::move(solution.weights)};
+}
+
+Prediction Neighbourhoods::predict_term(const LoweredKernel& term, const MatrixRef& x) const {
+  const DeviceKernel kernel(solver_.host().backend(), Real::f64, term);
+  const DeviceMatrix features = kernel.embed(view_of(x));
+  const Size size = set_size(problem_.rows());
+  const Matrix coordinates = metric_.coordinates(x);
+  const NeighbourSets sets(size, x.rows(), problem_.options.threads, [&](Size i, Nearest& nearest) {
+    tree_.search(&coordinates(0, i), kAllPoints, nearest);
+  });
+  Prediction result{Vector(x.rows()), kernel_diagonal(kernel, features)};
+  cpu_backend(problem_.options.threads).for_each(x.rows(), [&](Size i) {
+    note_progress("predicting", i, x.rows());
+    const DenseSet set(solver_.host(), gathered_rows(solver_.pool(), sets.of(i)), size);
+    if (set.failed()) throw_unfactorisable("the covariance of a point's neighbours", {{1}, jitter_}, i);
+    Matrix columns(size, 1 + solver_.targets());  // [k, the targets]
+    kernel.fill(set.features(), features.row_range(i, 1), view_of(columns).col_range(0, 1));
+    columns.rightCols(solver_.targets()) = set.rows().rightCols(solver_.targets());
+    set.whiten(columns);
+    const Vector dots = columns.transpose().lazyProduct(columns.col(0));
+    result.mean(i) = dots(1);
+    result.variance(i) += dots.tail(dots.size() - 2).squaredNorm() - dots(0);
+  });
+  return result;
 }
 
 // Given all the other rows, A⁻¹ has the diagonal 1/d and A⁻¹T = e/d. A trend takes its part from the former.

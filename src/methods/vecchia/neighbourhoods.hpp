@@ -40,6 +40,8 @@ class Neighbourhoods {
   // The rows of test points, whose first target is 0.
   Matrix points_for(const MatrixRef& x, const MatrixRef& noise) const;
   LocalPredictions predict(const MatrixRef& x, SetSolver::Wanted wanted) const;
+  // As LatentPosterior::term_marginals, with each point on its own.
+  Prediction predict_term(const LoweredKernel& term, const MatrixRef& x) const;
   // As LatentPosterior::weights_and_precision, with each row given its nearest others.
   void leave_one_out(Vector& weights, Vector& precision) const;
 

@@ -84,6 +84,15 @@ class VecchiaPosterior final : public LatentPosterior {
     return result;
   }
 
+  Matrix trend_estimates() const override {
+    const TrendCoefficients& trend = state_->value().trend;
+    return model().mean.raw_coefficients(trend.coefficients, trend.inverse_root);
+  }
+  Prediction term_marginals(const LoweredKernel& term, const MatrixRef& x,
+                            bool /*with_variances*/) const override {
+    return on_their_own().predict_term(term, x);
+  }
+
   // Processes share the points of a prediction with variances.
   void marginals(const MatrixRef& x, Vector& mean, Vector* variance) const override {
     const Neighbourhoods& rows = state_->rows();
@@ -140,7 +149,8 @@ class VecchiaPosterior final : public LatentPosterior {
   const Neighbourhoods& on_their_own() const {
     if (!is_joint_) return state_->rows();
     throw Unsupported(
-        "a posterior that predicts jointly has no gradients by points, fantasies or sample paths; use the "
+        "a posterior that predicts jointly has no terms, gradients by points, fantasies or sample paths; use "
+        "the "
         "one that it came from");
   }
 

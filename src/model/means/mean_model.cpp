@@ -103,6 +103,51 @@ double MeanModel::basis_log_scale() const {
   return sum;
 }
 
+std::map<MeanModel::Monomial, Vector> MeanModel::raw_monomials() const {
+  using Parts = std::vector<std::pair<int, double>>;
+  const auto parts_of = [&](int column) {
+    return column < 0 ? Parts{{-1, 1}}
+                      : Parts{{-1, -centre_(column) / spread_(column)}, {column, 1 / spread_(column)}};
+  };
+  std::map<Monomial, Vector> raw;
+  for (Index j = 0; j < basis_size(); ++j) {
+    for (const auto& [a, of_a] : parts_of(monomials_[j].first)) {
+      for (const auto& [b, of_b] : parts_of(monomials_[j].second)) {
+        const Monomial key{monomials_[j].group, std::min(a, b), std::max(a, b)};
+        raw.try_emplace(key, Vector::Zero(basis_size())).first->second(j) += of_a * of_b;
+      }
+    }
+  }
+  return raw;
+}
+
+std::vector<std::string> MeanModel::raw_names(const Columns& columns) const {
+  const auto input = [&](int k) {
+    return columns.inputs.empty() ? fmt::format("x[{}]", k) : columns.inputs[k].name;
+  };
+  std::vector<std::string> names;
+  for (const auto& entry : raw_monomials()) {
+    const auto [group, first, second] = entry.first;
+    std::string name = second < 0  ? "intercept"
+                       : first < 0 ? input(second)
+                                   : input(first) + " * " + input(second);
+    if (layout_.groups() > 1)
+      name.insert(
+          0, (group < std::ssize(columns.targets) ? columns.targets[group] : fmt::format("y[{}]", group)) +
+                 ": ");
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+Matrix MeanModel::raw_coefficients(const Vector& mean, const Matrix& root) const {
+  const std::map<Monomial, Vector> raw = raw_monomials();
+  Matrix result(std::ssize(raw), 2);
+  for (Index row = 0; const auto& [monomial, factors] : raw)
+    result.row(row++) << factors.dot(coefficients_ + mean), Vector(root.lazyProduct(factors)).stableNorm();
+  return result;
+}
+
 Parameters MeanModel::named() const {
   Parameters result;
   append_parameters("mean", mean().value(), result);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
 #include "kernels/input_layout.hpp"
+#include "krig/columns.hpp"
 #include "krig/mean.hpp"
 #include "model/parameter_block.hpp"
 
@@ -51,6 +53,11 @@ class MeanModel final : public ParameterBlock {
   Matrix constants_basis(const MatrixRef& x) const;
   // log |det| of the map from that basis to the monomials of the raw columns.
   double basis_log_scale() const;
+  // The names of those raw monomials, from the columns' if there are any.
+  std::vector<std::string> raw_names(const Columns& columns) const;
+  // Their coefficients and standard errors, as two columns, when those of the basis, beyond the known part's,
+  // have this mean and the covariance rootᵀ root.
+  Matrix raw_coefficients(const Vector& mean, const Matrix& root) const;
   // How many monomials were left out because the rows do not determine them.
   Size dropped_monomials() const { return dropped_; }
 
@@ -60,8 +67,11 @@ class MeanModel final : public ParameterBlock {
     int group;
     int first;
     int second;
+    auto operator<=>(const Monomial&) const = default;
   };
   void choose_monomials(const MatrixRef& x, const MatrixRef& y);
+  // For each raw monomial, its factor in each monomial of the basis.
+  std::map<Monomial, Vector> raw_monomials() const;
   double standardised(const MatrixRef& x, Index row, int column) const;
   // Which constant a row takes, or −1 for a derivative.
   Size constant_of(const MatrixRef& x, Index row) const;

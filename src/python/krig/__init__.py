@@ -3,7 +3,7 @@
     fit = krig.GP().fit(x, y)
     mean, variance = fit.posterior.predict(x_test)
 
-The scikit-learn estimator is in `krig.sklearn`.
+`krig.sklearn`, `krig.torch`, `krig.botorch` and `krig.optuna` join it to those libraries.
 """
 
 from ._acquisition import (
@@ -29,7 +29,15 @@ from ._acquisition import (
 )
 from ._arrays import Array
 from ._columns import Column, Columns, Table
-from ._diagnostics import Coverage, Score, input_relevance, score, score_leave_one_out
+from ._diagnostics import (
+    Coverage,
+    CrossValidation,
+    Score,
+    cross_validate,
+    input_relevance,
+    score,
+    score_leave_one_out,
+)
 from ._errors import (
     Cancelled,
     DeviceError,
@@ -54,6 +62,7 @@ from ._fantasy import (
     TestPoints,
     sobol_normal,
 )
+from ._forecast import Backtest, Forecast, ForecastComponent, ForecastOptions, TimeUnit, backtest, forecast
 from ._gaussian import (
     Gaussian,
     GaussianLoss,
@@ -75,6 +84,7 @@ from ._kernels import (
     constant,
     coregional,
     cosine,
+    earth_radius,
     fixed,
     linear,
     matern,
@@ -125,6 +135,7 @@ from ._options import (
     Solver,
     Summary,
     SystemInfo,
+    TrendCoefficient,
     VecchiaOptions,
     release_idle_memory,
     system_info,
@@ -132,6 +143,7 @@ from ._options import (
 )
 from ._outputs import StackedOutputs, at_output, multi_fidelity, stack_outputs
 from ._posterior import (
+    DataGradient,
     Interval,
     Posterior,
     Prediction,
@@ -144,35 +156,17 @@ from ._posterior import (
 )
 from ._priors import Prior
 from ._progress import ProgressScope
+from ._selection import ModelCandidate, ModelSelection, select_model
 from ._space import Integer, Real, Space
 from ._study import Estimate, Study, Trial
 from ._transform import Transform
 
 __version__ = version()
 __all__ = [
-    "ObjectiveModel",
-    "SobolIndices",
-    "hypervolume",
-    "log_expected_hypervolume_improvement",
-    "sobol_indices",
-    "Exhausted",
-    "SetPrediction",
-    "Integer",
-    "Real",
-    "Space",
-    "Estimate",
-    "Study",
-    "Trial",
-    "LaplaceGP",
-    "VariationalGP",
-    "NegativeBinomialLikelihood",
-    "RobustMaxLikelihood",
-    "SoftmaxLikelihood",
-    "Transform",
-    "multi_fidelity",
     "Acquisition",
     "AcquisitionGradient",
     "Array",
+    "Backtest",
     "BernoulliLikelihood",
     "Bounds",
     "Box",
@@ -184,9 +178,13 @@ __all__ = [
     "Constraint",
     "CovarianceOperator",
     "Coverage",
+    "CrossValidation",
+    "DataGradient",
     "DeviceError",
     "Error",
+    "Estimate",
     "ExactGP",
+    "Exhausted",
     "Fantasy",
     "FantasyGradient",
     "FantasyJointPrediction",
@@ -196,6 +194,9 @@ __all__ = [
     "Fit",
     "FitOptions",
     "Fixed",
+    "Forecast",
+    "ForecastComponent",
+    "ForecastOptions",
     "GP",
     "Gaussian",
     "GaussianLikelihood",
@@ -203,18 +204,24 @@ __all__ = [
     "Goal",
     "GpuInfo",
     "HeteroskedasticLikelihood",
+    "Integer",
     "Interval",
     "InvalidArgument",
     "IterativeOptions",
     "IterativeSummary",
     "Kernel",
+    "LaplaceGP",
     "Likelihood",
     "LogDeterminant",
     "Mean",
+    "ModelCandidate",
+    "ModelSelection",
     "ModelWarning",
+    "NegativeBinomialLikelihood",
     "NoiseShape",
     "NotConverged",
     "NotPositiveDefinite",
+    "ObjectiveModel",
     "OnlinePosterior",
     "OperatorGradient",
     "Options",
@@ -228,34 +235,51 @@ __all__ = [
     "PredictionWithGradient",
     "Prior",
     "Progress",
-    "ProgressScope",
     "ProgressCallback",
+    "ProgressScope",
+    "Real",
+    "RobustMaxLikelihood",
     "SamplePaths",
     "Score",
     "SearchOptions",
+    "SetPrediction",
+    "SobolIndices",
+    "SoftmaxLikelihood",
     "Solver",
+    "Space",
     "SparseGP",
     "StackedOutputs",
     "StudentTLikelihood",
+    "Study",
     "Suggestion",
     "Summary",
     "SystemInfo",
     "Table",
     "TestPoints",
+    "TimeUnit",
+    "Transform",
+    "TrendCoefficient",
+    "Trial",
     "Unsupported",
     "Value",
+    "VariationalGP",
     "VecchiaGP",
     "VecchiaOptions",
     "at_output",
+    "backtest",
     "categorical",
     "constant",
     "coregional",
     "cosine",
+    "cross_validate",
     "dense_operator",
     "diagonal_operator",
+    "earth_radius",
     "fixed",
+    "forecast",
     "from_bytes",
     "gradient_by_samples",
+    "hypervolume",
     "identity_operator",
     "input_relevance",
     "kernel_operator",
@@ -264,10 +288,12 @@ __all__ = [
     "kronecker",
     "linear",
     "load",
+    "log_expected_hypervolume_improvement",
     "log_expected_improvement",
     "low_rank_operator",
     "matern",
     "matrix_free_operator",
+    "multi_fidelity",
     "nearest_positive_semidefinite",
     "periodic",
     "polynomial",
@@ -277,6 +303,8 @@ __all__ = [
     "save",
     "score",
     "score_leave_one_out",
+    "select_model",
+    "sobol_indices",
     "sobol_normal",
     "spectral_mixture",
     "stack_outputs",

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
@@ -47,6 +49,36 @@ def score(posterior: Posterior, x_test: Table, y_test: ArrayLike, noise: ArrayLi
 def score_leave_one_out(posterior: Posterior) -> Score:
     """The score of `Posterior.leave_one_out`."""
     return _core.score_leave_one_out(posterior)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CrossValidation:
+    """Each training row, predicted from the rows of the other folds."""
+
+    score: Score
+    fold: Sequence[int]
+    mean: Array
+    """Of the observation. With several classes, the probability of the row's own."""
+    variance: Array
+    residual: Array
+
+
+def cross_validate(
+    posterior: Posterior,
+    folds: int = 10,
+    *,
+    blocks: bool = False,
+    seed: int = 0,
+    groups: ArrayLike | None = None,
+) -> CrossValidation:
+    """K-fold cross-validation at the posterior's hyperparameters, for any method.
+
+    `blocks` makes folds of neighbouring rows. `groups` gives each row's fold instead, by any labels.
+    """
+    numbers = () if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1].ravel().tolist()
+    return _core.cross_validate(
+        posterior, SimpleNamespace(folds=folds, blocks=blocks, seed=seed, groups=numbers)
+    )
 
 
 def input_relevance(posterior: Posterior) -> Array:

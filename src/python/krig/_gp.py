@@ -176,12 +176,18 @@ class GP(Immutable):
         Otherwise as `condition`. Ctrl-C stops it.
         """
         model, rows, targets, columns = self._read(x, y)
-        fit_options = fit_options or FitOptions()
-        if len(columns.targets) > 1 and self.kernel == _default_kernel():
-            fit_options = replace(fit_options, try_independent_outputs=True)
-        fit: Fit = _core.gp_fit(model, rows, targets, options or Options(), fit_options)
+        fit: Fit = _core.gp_fit(
+            model, rows, targets, options or Options(), self._fit_options(fit_options, columns)
+        )
         warn(fit.summary.warnings)
-        return Fit(fit.posterior.with_columns(columns), fit.summary)
+        posterior = fit.posterior.with_columns(columns)
+        return Fit(posterior, posterior.summary)
+
+    def _fit_options(self, given: FitOptions | None, columns: Columns) -> FitOptions:
+        is_open = len(columns.targets) > 1 and self.kernel == _default_kernel()
+        return (
+            replace(given or FitOptions(), try_independent_outputs=True) if is_open else given or FitOptions()
+        )
 
     def _read(self, x: Table, y: Table) -> tuple[GP, Array, Any, Columns]:
         """The model for these data, the data as it takes them, and their names."""
@@ -199,7 +205,7 @@ class GP(Immutable):
         rows, inputs = warned(_core.table_training_inputs(frame_of(named, "x"), given, len(names)))
         columns = Columns(inputs, names, self._noise_column, classes=classes)
         kernel, messages = _core.table_kernel(columns, given)
-        warn(messages)
+        warn(messages if given else (*messages, *_core.table_longitude_warnings(columns, rows)))
         if len(names) > 1:
             rows, targets, _ = _core.stack_outputs(rows, targets)
             columns = _core.table_with_index_column(columns)

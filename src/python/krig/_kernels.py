@@ -2,6 +2,10 @@
 
 `dims` picks input columns, from 0; empty means all but an index column. `derivative` names an index
 column in which 0 is the function's value, and k its derivative by the k-th of the other columns.
+
+An `angle`, in degrees, turns the axes of the lengthscales anticlockwise in the first two columns, and a fit
+learns it; three columns may have three. With a `radius`, such as `earth_radius`, the columns are longitude
+and latitude in degrees, and lengthscales are in the radius's units.
 """
 
 from __future__ import annotations
@@ -16,6 +20,9 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._errors import InvalidArgument
 from ._held import Immutable
+
+earth_radius = 6371.0
+"""The Earth's mean radius, in kilometres."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,10 @@ class Kernel(Immutable):
         """The same expression with other numbers, in the order of `parameters`."""
         return _core.kernel_with_parameters(self, values)
 
+    def terms(self) -> Sequence[Kernel]:
+        """The kernels that it is the sum of, once products of sums are expanded."""
+        return _core.kernel_terms(self)
+
     def __add__(self, other: Kernel) -> Kernel:
         return _core.kernel_sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
@@ -107,21 +118,47 @@ class Kernel(Immutable):
         return f"Kernel.parse({self.to_string()!r})"
 
 
-def rbf(*, lengthscale: Value = None, dims: Sequence[int] = (), derivative: int | None = None) -> Kernel:
+def rbf(
+    *,
+    lengthscale: Value = None,
+    dims: Sequence[int] = (),
+    derivative: int | None = None,
+    angle: Value = None,
+    radius: float | None = None,
+) -> Kernel:
     """The squared exponential, exp(-r^2 / 2), where r is the distance in lengthscales."""
-    return _core.rbf(_Arguments(lengthscale=lengthscale, dims=dims, derivative=derivative))
+    return _core.rbf(
+        _Arguments(lengthscale=lengthscale, dims=dims, derivative=derivative, angle=angle, radius=radius)
+    )
 
 
 def matern(
-    *, nu: float = 2.5, lengthscale: Value = None, dims: Sequence[int] = (), derivative: int | None = None
+    *,
+    nu: float = 2.5,
+    lengthscale: Value = None,
+    dims: Sequence[int] = (),
+    derivative: int | None = None,
+    angle: Value = None,
+    radius: float | None = None,
 ) -> Kernel:
     """The Matérn kernel of smoothness nu. `derivative` needs nu = 2.5."""
-    return _core.matern(_Arguments(nu=nu, lengthscale=lengthscale, dims=dims, derivative=derivative))
+    return _core.matern(
+        _Arguments(
+            nu=nu, lengthscale=lengthscale, dims=dims, derivative=derivative, angle=angle, radius=radius
+        )
+    )
 
 
-def rq(*, lengthscale: Value = None, alpha: Value = None, dims: Sequence[int] = ()) -> Kernel:
+def rq(
+    *,
+    lengthscale: Value = None,
+    alpha: Value = None,
+    dims: Sequence[int] = (),
+    angle: Value = None,
+    radius: float | None = None,
+) -> Kernel:
     """The rational quadratic, (1 + r^2 / (2 alpha))^-alpha."""
-    return _core.rq(_Arguments(lengthscale=lengthscale, alpha=alpha, dims=dims))
+    return _core.rq(_Arguments(lengthscale=lengthscale, alpha=alpha, dims=dims, angle=angle, radius=radius))
 
 
 def periodic(*, lengthscale: Value = None, period: Value = None, dims: Sequence[int] = ()) -> Kernel:

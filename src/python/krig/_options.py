@@ -134,6 +134,15 @@ class IterativeSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrendCoefficient:
+    """Of one term of a linear or quadratic mean, in the units of the data."""
+
+    name: str
+    value: float
+    standard_error: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Summary:
     """How a posterior was really computed."""
 
@@ -167,6 +176,8 @@ class Summary:
     """Their chains' largest split R-hat, which is near 1 if they mixed."""
     effective_samples: float = 0
     """Their chains' least effective sample size."""
+    trend: Sequence[TrendCoefficient] = ()
+    """The coefficients of a linear or quadratic mean."""
 
 
 @dataclass(frozen=True, kw_only=True)

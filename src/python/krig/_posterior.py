@@ -56,6 +56,14 @@ class SetPrediction(NamedTuple):
     covariance: Array
 
 
+class DataGradient(NamedTuple):
+    """A gradient by the training inputs, the targets, and each row's noise variance."""
+
+    x: Array
+    y: Array
+    noise: Array
+
+
 class Posterior(Immutable):
     """A Gaussian process conditioned on data, from `GP.condition`, `GP.fit` or `load`.
 
@@ -73,6 +81,10 @@ class Posterior(Immutable):
     def predict(self, x_test: Table) -> Prediction:
         """The latent function, without noise."""
         return _core.predict(self, self._points(x_test))
+
+    def predict_term(self, x_test: Table, term: int) -> Prediction:
+        """The part of the latent function that has one of `kernel.terms()` as its kernel."""
+        return _core.predict_term(self, self._points(x_test), term)
 
     def predict_noisy(self, x_test: Table, noise: ArrayLike | None = None) -> Prediction:
         """The moments of new observations, with the likelihood's noise or with m variances in its place.
@@ -164,6 +176,10 @@ class Posterior(Immutable):
     def log_marginal_likelihood_gradient(self) -> Parameters:
         """Its derivative by each of `parameters`, in natural units."""
         return _core.log_marginal_likelihood_gradient(self)
+
+    def log_marginal_likelihood_data_gradient(self) -> DataGradient:
+        """Its gradient by the data, for an exact model without a linear or quadratic mean."""
+        return _core.log_marginal_likelihood_data_gradient(self)
 
     def update(self, x_new: Table, y_new: ArrayLike, noise_new: ArrayLike | None = None) -> Posterior:
         """This posterior with q more rows, in O(n^2 q). `noise_new` holds their own noise variances."""
