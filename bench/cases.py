@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,6 +73,19 @@ def process_bytes(key: str) -> int:
     return int(words[words.index(key) + 1]) * 1024
 
 
+@contextmanager
+def memory_kept() -> Iterator[None]:
+    """malloc keeps what is freed, so that a warm call takes no page faults."""
+    mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
+    mallopt(trim_threshold, -1)
+    mallopt(mmap_max, 0)
+    try:
+        yield
+    finally:
+        mallopt(trim_threshold, 128 * 1024)
+        mallopt(mmap_max, 65536)
+
+
 def measure(peer: Peer, case: Case, seconds: float, clock: Callable[[], float]) -> dict[str, float]:
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak
     before = process_bytes("VmRSS:")
@@ -87,6 +102,8 @@ def measure(peer: Peer, case: Case, seconds: float, clock: Callable[[], float]) 
     if "ms" in case.counters:
         return case.counters
     times: list[float] = []
-    while not times or (first <= 1.5 and (len(times) < 3 or sum(times) < seconds)):
-        times.append(timed())
+    with memory_kept():
+        timed()
+        while not times or (first <= 1.5 and (len(times) < 3 or sum(times) < seconds)):
+            times.append(timed())
     return {**case.counters, "ms": statistics.median(times) * 1e3}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,53 @@ import numpy as np
 from cases import NOISE, Array, Case, Peer, Work, normal_matrix
 
 PRODUCT_CHUNK = 256  # Rows of K at a time
+
+
+def krig_step(case: Case) -> Work:
+    """Through the public Python API, as the peers are."""
+    import krig
+
+    each = np.full(case.d, case.lengthscale)
+    kernel = 1.0 * krig.matern(nu=2.5, lengthscale=each)
+    if case.size("terms") == 4:
+        kernel += 0.5 * krig.rbf(lengthscale=each) + 0.25 * krig.matern(nu=1.5, lengthscale=each)
+        kernel += 0.125 * krig.rq(lengthscale=case.lengthscale, alpha=1.0)
+    model = krig.ExactGP(kernel, krig.GaussianLikelihood(NOISE), krig.Mean.zero())
+    options = krig.Options(device=case.device, threads=len(os.sched_getaffinity(0)))
+    x, y = case.sample(case.size("n"), 0)
+    scales = [parameter.value for parameter in model.condition(x[:2], y[:2], options).parameters()]
+
+    def work() -> Any:
+        posterior = model.condition(x, y, options)
+        gradient = posterior.log_marginal_likelihood_gradient()
+        return posterior.log_marginal_likelihood() + sum(
+            slope.value * scale for slope, scale in zip(gradient, scales, strict=False)
+        )
+
+    return work
+
+
+def libkriging_model(case: Case) -> Any:
+    """Its Matérn is a product over columns, and its variance and mean are profiled out, so its answers differ."""
+    import pylibkriging
+
+    x, y = case.sample(case.size("n"), 0)
+    given = {"theta": np.full((1, case.d), case.lengthscale), "sigma2": 1.0, "nugget": NOISE}
+    return pylibkriging.Kriging(
+        y, np.asfortranarray(x), "matern5_2", optim="none", parameters=given, noise="nugget"
+    )
+
+
+def libkriging_step(case: Case) -> Work:
+    model = libkriging_model(case)
+    theta = np.append(np.full(case.d, case.lengthscale), 1 / (1 + NOISE))
+    return lambda: model.logLikelihoodFun(theta, return_grad=True)[0] * math.nan
+
+
+def libkriging_predict(case: Case) -> Work:
+    model = libkriging_model(case)
+    x_test = np.asfortranarray(case.sample(case.size("m"), 1)[0])
+    return lambda: model.predict(x_test)[0].sum() * math.nan
 
 
 def sklearn_model(case: Case) -> Any:
@@ -279,6 +327,8 @@ def keops_product(case: Case) -> Work:
 
 
 PEERS: dict[str, dict[str, Peer]] = {
+    "krig": {"step": krig_step},
+    "pylibkriging": {"step": libkriging_step, "predict": libkriging_predict},
     "scikit-learn": {"step": sklearn_step, "predict": sklearn_predict, "fit": sklearn_fit},
     "gpytorch": {
         "step": gpytorch_step,

@@ -6,98 +6,97 @@ from plot import time_against_n
 from runner import BENCH, Result, Runner
 from tables import Section, cell, get, label, least, number, table, times, verdict
 
-NAMES = {"scikit-learn": "scikit-learn", "gpytorch": "GPyTorch", "jax": "JAX", "torch": "PyTorch"}
-STEP_PEERS = ("scikit-learn", "gpytorch", "jax")
-STEP_SIZES = (32, 128, 512, 1024, 2048, 4096, 5120)
+NAMES = {
+    "pylibkriging": "libKriging",
+    "scikit-learn": "scikit-learn",
+    "gpytorch": "GPyTorch",
+    "jax": "JAX",
+    "torch": "PyTorch",
+}
+STEP_PEERS = ("pylibkriging", "scikit-learn", "gpytorch", "jax")
+STEP_SIZES = (32, 128, 512, 1024, 2048)
 
 
-def comparison(runner: Runner, cases: dict[str, tuple[str, ...]], threads: int = 1) -> str:
-    """Each case beside its floor and the peers given for it."""
+def comparison(runner: Runner, cases: dict[str, tuple[str, ...]], from_python: bool = False) -> str:
+    """Each case beside its floor and the peers given for it. A lead is that of krig's last column."""
     peers = [peer for peer in NAMES if any(peer in some for some in cases.values())]
     rows = []
     for case, some in cases.items():
-        ours = runner.krig(case, threads=threads)
-        theirs = [runner.peer(peer, case, threads=threads) if peer in some else {} for peer in peers]
+        ours = [runner.krig(case)] + ([runner.peer("krig", case)] if from_python else [])
+        theirs = [runner.peer(peer, case) if peer in some else {} for peer in peers]
         rows.append(
-            [
-                label(case),
-                cell(ours),
-                cell(ours, "floor_ms"),
-                *map(cell, theirs),
-                times(least(theirs) / get(ours)),
+            [label(case), *map(cell, ours), cell(ours[0], "floor_ms"), *map(cell, theirs)]
+            + [
+                times(least(theirs) / get(ours[-1])),
+                cell(ours[-1], "peak_mb"),
+                number(least(theirs, "peak_mb")),
             ]
-            + [cell(ours, "peak_mb"), number(least(theirs, "peak_mb")), cell(ours, "allocations")]
         )
-    header = ["Case", "krig, ms", "Floor", *(NAMES[peer] for peer in peers), "Lead over the fastest"]
-    return table([*header, "krig, MB", "Leanest peer", "Allocations"], rows)
+    own = ["krig inside a fit, ms", "krig from Python"] if from_python else ["krig, ms"]
+    header = ["Case", *own, "Floor", *(NAMES[peer] for peer in peers), "Lead over the fastest"]
+    return table([*header, "krig, MB", "Leanest peer"], rows)
 
 
 def targets(runner: Runner) -> str:
     def lead(case: str, *peers: str) -> float:
         return 1 / get(runner.krig(case)) * least(runner.peer(peer, case) for peer in peers)
 
-    def over_floor(case: str) -> float:
-        return get(runner.krig(case)) / get(runner.krig(case), "floor_ms")
-
     ratios: list[tuple[str, float, float, float]] = []
-    for n, must, aim in [(128, 8, 20), (512, 4, 8), (1024, 4, 8), (2048, 4, 8), (4096, 4, 8)]:
-        ratio = lead(f"step/n:{n}", "scikit-learn", "gpytorch")
+    for n, must, aim, most in [(128, 12, 20, 1.1), (512, 8, 11, 1), (2048, 5, 7, 1)]:
+        case = f"step/n:{n}"
+        floor, ours = get(runner.krig(case), "floor_ms"), get(runner.peer("krig", case))
+        theirs = least(runner.peer(peer, case) for peer in STEP_PEERS if peer != "jax")
         ratios.append(
-            (f"step, n = {n:,}: lead over the faster of scikit-learn and GPyTorch", ratio, must, aim)
+            (f"{label(case)}: lead over libKriging, scikit-learn and GPyTorch", theirs / ours, must, aim)
         )
-    for n in (2048, 4096):
-        ratios.append(
-            (f"step, n = {n:,}: time over `dpotrf` + `dpotri`", over_floor(f"step/n:{n}"), 1.3, 1.05)
-        )
+        ratios.append((f"{label(case)}: time over `dpotrf` + `dpotri`", ours / floor, most, 0.8))
+    for case in ("step/n:512", "fit/n:300"):
+        gain = get(runner.krig(case)) / get(runner.krig(case, threads=2))
+        ratios.append((f"{label(case)}: gain from a second thread", gain, 1.6, 1.85))
     ratios.append(("fantasy, n = 2,048: lead over GPyTorch", lead("fantasy/n:2048", "gpytorch"), 50, 100))
-    ratio = over_floor("stream/n:100/updates:500/predict:1")
-    ratios.append(
-        ("stream of 500 from n = 100, predicting after each: time over `dtrsv` calls", ratio, 1.5, 1.1)
-    )
+    stream = runner.krig("stream/n:100/updates:500/predict:1")
+    ratios.append(("stream of 500: time over `dtrsv` calls", get(stream) / get(stream, "floor_ms"), 1.5, 1.1))
     for data in ("concrete", "airfoil"):
         ratios.append(
-            (
-                f"default fit of {data}: lead over scikit-learn",
-                lead(f"fit/data:{data}", "scikit-learn"),
-                3,
-                10,
-            )
+            (f"fit of {data}: lead over scikit-learn", lead(f"fit/data:{data}", "scikit-learn"), 3, 10)
         )
+    one, many = (get(runner.krig(f"fantasy_batch/n:2048/samples:{samples}")) for samples in (1, 64))
+    ratios.append(("fantasy batch, n = 2,048: time of 64 samples over 1", many / one, 2, 1))
     rows = [
         [what, times(now), f"{must:g}×", f"{aim:g}×", verdict(now, must, aim)]
         for what, now, must, aim in ratios
     ]
-    one, many = (get(runner.krig(f"fantasy_batch/n:2048/samples:{samples}")) for samples in (1, 64))
-    rows.append(["fantasy batch, n = 2,048: time of 64 samples over 1", times(many / one), "2×", "–"])
-    rows[-1].append(verdict(many / one, 2, 0))
     return table(["Measure", "Now", "Must", "Aim", "State"], rows)
 
 
 def step(runner: Runner) -> str:
-    cases = [f"step/n:{n}" for n in STEP_SIZES] + [
-        f"step/n:512/{other}" for other in ("d:1", "d:100", "terms:4", "shorter:100")
-    ]
-    text = comparison(runner, dict.fromkeys(cases, STEP_PEERS))
+    cases: dict[str, tuple[str, ...]] = {f"step/n:{n}": STEP_PEERS for n in STEP_SIZES}
+    cases |= {f"step/n:512/{other}": STEP_PEERS for other in ("d:1", "d:100", "shorter:100")}
+    cases["step/n:512/terms:4"] = STEP_PEERS[1:]  # libKriging has no sums
+    text = comparison(runner, cases, from_python=True)
 
     def curve(results: list[Result], counter: str = "ms") -> dict[int, float]:
-        return {n: result[counter] for n, result in zip(STEP_SIZES, results, strict=False) if result}
+        return {n: result[counter] for n, result in zip(STEP_SIZES, results, strict=True) if result}
 
-    ours = [runner.krig(case) for case in cases]
-    curves = {"krig": curve(ours), "dpotrf + dpotri": curve(ours, "floor_ms")}
-    curves |= {NAMES[peer]: curve([runner.peer(peer, case) for case in cases]) for peer in STEP_PEERS}
+    plain = list(cases)[: len(STEP_SIZES)]
+    curves = {"krig": curve([runner.peer("krig", case) for case in plain])}
+    curves["dpotrf + dpotri"] = curve([runner.krig(case) for case in plain], "floor_ms")
+    curves |= {NAMES[peer]: curve([runner.peer(peer, case) for case in plain]) for peer in STEP_PEERS}
     svg = time_against_n("One likelihood step on one thread", {k: v for k, v in curves.items() if v})
     (BENCH.parent / "docs" / "step-time.svg").write_text(svg)
     return f"{text}\n\n![The time of a step against n](step-time.svg)"
 
 
 def predict(runner: Runner) -> str:
-    sizes = ["n:2048/m:1", "n:512/m:1024", "n:512/m:10240", "n:5120/m:1024"]
+    sizes = ["n:2048/m:1", "n:512/m:1024", "n:5120/m:1024"]
     sizes += [f"n:512/m:1024/{other}" for other in ("d:1", "d:100", "terms:4")]
-    return comparison(runner, {f"predict/{size}": ("scikit-learn", "gpytorch") for size in sizes})
+    return comparison(
+        runner, {f"predict/{size}": STEP_PEERS[1 if "terms" in size else 0 : 3] for size in sizes}
+    )
 
 
 def fantasy(runner: Runner) -> str:
-    cases: dict[str, tuple[str, ...]] = {f"fantasy/n:{n}": ("gpytorch",) for n in (512, 2048, 5120)}
+    cases: dict[str, tuple[str, ...]] = {f"fantasy/n:{n}": ("gpytorch",) for n in (512, 2048)}
     cases |= {f"fantasy_batch/n:2048/samples:{samples}": ("torch",) for samples in (1, 16, 64)}
     cases |= {"stream/n:100/updates:500/predict:1": ("gpytorch",), "stream/n:2048/updates:100": ()}
     return comparison(runner, cases)
@@ -154,7 +153,7 @@ def vectors(runner: Runner) -> str:
 
 
 SECTIONS = [
-    Section("targets", targets, needs_data=True),
+    Section("targets", targets, needs_data=True, is_published=False),
     Section("step", step),
     Section("predict", predict),
     Section("fantasy", fantasy),

@@ -126,6 +126,7 @@ class Runner:
         if key not in self._peers or self._peers[key].poll() is not None:
             environment = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
             environment |= {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+            environment["MALLOC_ARENA_MAX"] = "1"  # Other arenas give their memory back regardless
             self._peers[key] = subprocess.Popen(
                 [
                     self._python_of[package],

@@ -20,11 +20,28 @@ class Section:
     needs_gpu: bool = False  # Without one, render() must run nothing and list its targets as AWAITS
     needs_data: bool = False
     slow: bool = False  # It runs only when named
+    is_published: bool = True  # Otherwise it is only printed, and has no markers
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
     return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
+
+
+def without_targets(text: str) -> str:
+    """For the manual: Markdown less its tables' columns of targets, and their rows that have no figure."""
+    lines: list[str] = []
+    kept: list[int] = []
+    for line in text.splitlines():
+        cells = line[2:-2].split(" | ")
+        if not line.startswith("| "):
+            kept = []
+            lines.append(line)
+            continue
+        kept = kept or [k for k, title in enumerate(cells) if not title.startswith(("Must", "Aim", "State"))]
+        if any(cells[k] != "–" for k in kept[1:]):
+            lines.append("| " + " | ".join(cells[k] for k in kept) + " |")
+    return "\n".join(lines)
 
 
 def label(case: str) -> str:

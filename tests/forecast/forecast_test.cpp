@@ -28,12 +28,20 @@ TEST(Forecast, ContinuesGrowthThatMultiplies) {
   const Vector all = steps_to(108);
   const Vector truth = (4 + 0.015 * all.array() + 0.2 * cycle_at(all, 12).array()).exp();
   const Vector months = all.head(84);
-  const Vector sales = truth.head(84).array() * (0.02 * normal(84, 1, 1)).array().exp();
+  const auto sales_of = [&](unsigned seed) -> Vector {
+    return truth.head(84).array() * (0.02 * normal(84, 1, seed)).array().exp();
+  };
+  // A forecast follows the latest noise by a few percent, so bias shows only in an average.
+  Vector average = Vector::Zero(24);
+  for (unsigned seed = 1; seed <= 10; ++seed)
+    average += forecast(months, sales_of(seed), 24, {.unit = TimeUnit::months}).mean / 10;
+  EXPECT_TRUE(near(average.cwiseQuotient(truth.tail(24)), Vector::Ones(24), 0.03));
+
+  const Vector sales = sales_of(1);
   const krig::Forecast next =
       krig::forecast(months, sales, 24, {.unit = krig::TimeUnit::months, .components = true});
   const krig::Backtest test = krig::backtest(months, sales, 12, {.unit = krig::TimeUnit::months});
   EXPECT_EQ(next.times, all.tail(24));
-  EXPECT_TRUE(near(next.mean, truth.tail(24), 0.05));
   EXPECT_TRUE(
       (next.lower.array() < truth.tail(24).array() && truth.tail(24).array() < next.upper.array()).all());
   EXPECT_GT(next.log_weight, 0.9);

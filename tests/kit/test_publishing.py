@@ -32,8 +32,8 @@ class Publishing(KitTest):
     def test_figures_from_hardware_are_written_but_not_those_of_a_wrong_result(self) -> None:
         self.manifest["references"] = {"step/n:8192": {"check": 2}}
         self.run_kit("benchmarks", "large")
-        self.assertEqual(self.publish().returncode, 0)
-        page = self.page.read_text()
+        ran = self.publish()
+        self.assertEqual(ran.returncode, 0)
         for line in [
             "| step, n = 128 | 0.300 | – | 0.25 | 0.06 | **missed** |",
             "| fantasy, n = 2,048, noise = 1e−6 | 0.300 | – | 0.55 | 0.15 | must met |",
@@ -44,7 +44,16 @@ class Publishing(KitTest):
             "commit abc1234 on Example GPU",
             "Failed: benchmarks.",
         ]:
-            self.assertIn(line, page)
+            self.assertIn(line, ran.stdout)
+        page = self.page.read_text()
+        for text in [
+            "| step, n = 128 | 0.300 | – |\n",
+            "commit abc1234 on Example GPU",
+            "Failed: benchmarks.",
+        ]:
+            self.assertIn(text, page)
+        for text in ["| step, n = 8,192 |", "must met"]:
+            self.assertNotIn(text, page)
 
     def test_a_simulator_is_refused(self) -> None:
         self.give_gpus([{**GPU, "name": "gpusim simulated sm_90"}])

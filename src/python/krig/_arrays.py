@@ -38,7 +38,7 @@ def as_floats(value: Any, name: str) -> Array:
         raise InvalidArgument(f"{name} is not a rectangular array: {error}") from None
     kind = array.dtype.kind
     if kind in "biuf":
-        floats = np.require(array, np.float64, "A")
+        floats = array.astype(np.float64, copy=not array.flags.aligned)
     elif kind in "mM":
         floats = as_days(array)
     elif kind == "O":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -165,8 +166,8 @@ class GP(Immutable):
         """
         model, rows, targets, columns = self._read(x, y)
         posterior: Posterior = _core.gp_condition(model, rows, targets, options or Options())
-        warn(posterior.summary.warnings)
-        return posterior.with_columns(columns)
+        warn(_core.posterior_warnings(posterior))
+        return posterior if columns == Columns() else posterior.with_columns(columns)
 
     def fit(
         self, x: Table, y: Table, options: Options | None = None, fit_options: FitOptions | None = None
@@ -184,7 +185,7 @@ class GP(Immutable):
         return Fit(posterior, posterior.summary)
 
     def _fit_options(self, given: FitOptions | None, columns: Columns) -> FitOptions:
-        is_open = len(columns.targets) > 1 and self.kernel == _default_kernel()
+        is_open = len(columns.targets) > 1 and self._given_kernel is None
         return (
             replace(given or FitOptions(), try_independent_outputs=True) if is_open else given or FitOptions()
         )
@@ -193,12 +194,14 @@ class GP(Immutable):
         """The model for these data, the data as it takes them, and their names."""
         named, names = named_columns(x, "x"), tuple(named_columns(y, "y") or ())
         targets, classes = read_targets(y, Columns(), "y", class_rule=self._class_rule())
-        given = None if self.kernel == _default_kernel() else self.kernel
+        given = self._given_kernel
         if named is None:
             rows, inputs = as_points(x, "x"), coding_of(x)
             warn(_core.table_label_warnings(rows, self.kernel))
             outputs = tuple(inputs[-1].levels) if inputs else ()
             columns = Columns(inputs, outputs or names, self._noise_column, classes=classes)
+            if not inputs and not classes and self._maker() in (GP, ExactGP):
+                return self, rows, targets, columns
             kernel = _stacked_kernel(inputs, given) if inputs else self.kernel
             return self._for_table(kernel, columns), rows, targets, columns
 
@@ -210,6 +213,10 @@ class GP(Immutable):
             rows, targets, _ = _core.stack_outputs(rows, targets)
             columns = _core.table_with_index_column(columns)
         return self._for_table(kernel, columns), rows, targets, columns
+
+    @cached_property
+    def _given_kernel(self) -> Kernel | None:
+        return None if self.kernel == _default_kernel() else self.kernel
 
     def _class_rule(self) -> str:
         likelihood = self.likelihood
