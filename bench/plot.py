@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 720, 420, 70, 560, 40, 370
-COLOURS = ["#0072b2", "#777777", "#e69f00", "#d55e00", "#009e73"]
+COLOURS = ["#0072b2", "#777777", "#e69f00", "#d55e00", "#009e73", "#cc79a7"]
 
 
 def text(x: float, y: float, words: str, anchor: str = "middle", colour: str = "#222222") -> str:

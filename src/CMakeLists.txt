@@ -28,7 +28,7 @@ if(KRIG_SANITIZE)
   # Fully instrumented, these unrolled loops take minutes to compile and run ten times slower.
   set_source_files_properties(backend/cpu/simd.cpp PROPERTIES
     COMPILE_OPTIONS "-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope;$<$<CXX_COMPILER_ID:GNU>:-O2>"
-    COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+    COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_BASELINE_NEON|HWY_EMU128|HWY_SCALAR))")
 endif()
 
 add_library(krig SHARED)

@@ -46,7 +46,7 @@ Vector class_log_densities(const Posterior& posterior, const MatrixRef& x_test, 
 Score class_score(const Posterior& posterior, const MatrixRef& x_test, const MatrixRef& y_test) {
   if (x_test.rows() == 0) throw InvalidArgument("x_test has no rows to score");
   check_targets(posterior.likelihood(), "y_test", y_test, x_test.rows());
-  const Score of_classes = score_probabilities(class_probabilities(posterior, x_test), y_test);
+  Score of_classes = score_probabilities(class_probabilities(posterior, x_test), y_test);
   if (posterior.likelihood().is_multiclass()) return of_classes;
   // Two labels are also numbers, and are scored as those.
   Score result = Observed(posterior, x_test, nullptr).score(y_test);

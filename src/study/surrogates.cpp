@@ -72,8 +72,8 @@ Surrogates::Surrogates(const Campaign& campaign, const TrialRows& rows)
       const double reference =
           sign > 0 ? std::exchange(rest.lower, -HUGE_VAL) : std::exchange(rest.upper, HUGE_VAL);
       const bool has_reference = std::isfinite(reference);
-      const std::optional<Posterior> better =
-          campaign.objectives == 1 && !has_reference ? warped(plain, sign) : std::nullopt;
+      std::optional<Posterior> better;
+      if (campaign.objectives == 1 && !has_reference) better = warped(plain, sign);
       objectives_.push_back({with_failures(better.value_or(plain), sign),
                              sign > 0 ? Goal::maximize : Goal::minimize,
                              has_reference ? std::optional(reference) : std::nullopt});

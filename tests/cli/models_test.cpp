@@ -32,6 +32,13 @@ TEST_F(ModelFlags, VariationalAndSampledModelsOfFormatVersion3Open) {
   EXPECT_NEAR(krig("predict version-3-draws.krig at.csv").numbers("median").at(0), 21.9955235, 1e-5);
 }
 
+// The mean is that of the formulas in NumPy.
+TEST_F(ModelFlags, AModelOfFormatVersion3WithAnAngleAndARadiusOpens) {
+  std::filesystem::copy("tests/data/models", files.folder());
+  files.write("at.csv", "x,y\n5,4\n");
+  EXPECT_NEAR(krig("predict version-3-places.krig at.csv").numbers("mean").at(0), -0.527340578594, 1e-9);
+}
+
 TEST_F(ModelFlags, NeighboursAskForVecchiasApproximation) {
   const auto row = [&](int) {
     const double a = uniform();

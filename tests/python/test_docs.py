@@ -1,4 +1,4 @@
-"""Runs the Python samples of each page of the manual, in order. A text block right after one is its output."""
+"""Runs the Python samples of each page of the manual. A text block right after one is its output."""
 
 import re
 from pathlib import Path

@@ -9,7 +9,8 @@
 #include "backend/cpu/memory_pool.hpp"
 
 #ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+// Only the baseline NEON: Highway's others add instructions that krig does not use.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_BASELINE_NEON | HWY_EMU128 | HWY_SCALAR))
 #endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd.cpp"
@@ -45,7 +46,11 @@ constexpr SimdKernels kKernels = {dot<T>,       rotate<T>,         multiply_colu
                                   fill_pass<T>, parameter_pass<T>, point_pass<T>};
 
 const SimdKernels* kernels_for(Real real) { return real == Real::f64 ? &kKernels<double> : &kKernels<float>; }
-const char* target_name() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }
+const char* target_name() {
+  return HWY_TARGET == HWY_AVX3                  ? "AVX-512"
+         : (HWY_TARGET & HWY_BASELINE_NEON) != 0 ? "NEON"
+                                                 : hwy::TargetName(HWY_TARGET);
+}
 
 }  // namespace
 }  // namespace krig::detail::cpu::HWY_NAMESPACE

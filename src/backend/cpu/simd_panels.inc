@@ -33,8 +33,9 @@ HWY_INLINE void transpose_square(Steps<T> from, Size rows, Size cols, Steps<T> t
     x[j] = Whole ? M::load(&from(0, j)) : j < cols ? M::load(&from(0, j), rows) : M::zero();
   }
 #if HWY_TARGET != HWY_SCALAR
+  constexpr Size kRounds = std::countr_zero(std::size_t{kLanes});
   KRIG_UNROLL
-  for (Size round = 0; round < std::countr_zero(std::size_t{kLanes}); ++round) {
+  for (Size round = 0; round < kRounds; ++round) {
     typename M::Number next[kLanes];
     KRIG_UNROLL
     for (Size j = 0; j < kLanes / 2; ++j) {
