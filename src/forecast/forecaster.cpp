@@ -148,6 +148,9 @@ std::vector<std::string> Forecaster::warnings_for(const Vector& times) const {
     warnings.emplace_back(
         "many times repeat, and are taken as repeated measurements; if the rows hold several series, name "
         "the column that tells them apart (--by)");
+  if (!timeline_.keeps_its_calendar())
+    warnings.emplace_back(
+        "the dates follow no rule that krig knows, so the forecast is at steps of their usual gap");
   if (count >= kFewTimes && times.maxCoeff() - past.maxCoeff() > past.maxCoeff() - past(0))
     warnings.emplace_back("the horizon is longer than the series, so its far end rests on the priors");
   return warnings;
@@ -181,8 +184,12 @@ Forecast Forecaster::at(const Vector& times) const {
     values += member.weight * own;
   }
   check_result(values);
-  // A series that stops at exactly 0, as counts do, cannot go below it.
-  if (series_.y.minCoeff() == 0 && (series_.y.array() == 0).count() > 1) values = values.cwiseMax(0);
+  // A series that stops at exactly 0, as counts do, cannot go below it. A mean that is lifted to 0 takes
+  // the interval's upper end with it.
+  if (series_.y.minCoeff() == 0 && (series_.y.array() == 0).count() > 1) {
+    values.col(2) -= values.col(0).cwiseMin(0);
+    values = values.cwiseMax(0);
+  }
   result.mean = values.col(0).tail(times.size());
   result.lower = values.col(1).tail(times.size());
   result.upper = values.col(2).tail(times.size());

@@ -53,6 +53,25 @@ Kernel weather_kernel(double time_scale, PriorList& priors) {
   return variance * matern({.nu = 1.5, .lengthscale = priors.next(std::log(kUsualSteps / time_scale), 1.5)});
 }
 
+// The priors' modes have almost no season, and from there the trend may take that of a short series.
+Kernel with_strong_seasons(const Kernel& kernel) {
+  constexpr int kTrendVariances = 3;
+  std::vector<double> values;
+  int variances = 0;
+  for (const Parameter& parameter : kernel.parameters()) {
+    const bool is_of_season = parameter.name.starts_with("variance") && ++variances > kTrendVariances;
+    values.push_back(is_of_season ? 1 : parameter.value);
+  }
+  return kernel.with_parameters(values);
+}
+
+double log_posterior_of(const Posterior& fitted, const std::map<std::string, Prior>& priors) {
+  const Parameters parameters = fitted.parameters();
+  double total = fitted.log_marginal_likelihood();
+  for (const auto& [name, prior] : priors) total += prior.log_density(parameters.value(name));
+  return total;
+}
+
 Kernel periodic_season(double period, PriorList& priors) {
   const double variance = priors.next(-3, 1.5);
   const Kernel shape = periodic({.lengthscale = priors.next(0, 1), .period = fixed(period)});
@@ -108,9 +127,16 @@ StructuralModel::StructuralModel(const Vector& positions, const Vector& y, const
                                : periodic_season(cycles[c].steps / time_scale_, priors));
     season_starts_.push_back(root_of(kernel)->terms);
   }
-  const GP model(kernel, GaussianLikelihood(priors.next(-2, 1.5)), Mean::constant(0));
-  fitted_ = model.fit(x_(rows_), y_(rows_), options_, {.priors = priors.named(kernel), .restarts = false})
-                .posterior;
+  const GaussianLikelihood noise(priors.next(-2, 1.5));
+  const FitOptions search{.priors = priors.named(kernel), .restarts = false};
+  const auto fit_from = [&](const Kernel& start) {
+    return GP(start, noise, Mean::constant(0)).fit(x_(rows_), y_(rows_), options_, search).posterior;
+  };
+  fitted_ = fit_from(kernel);
+  if (is_long || cycles.empty()) return;
+  const Posterior seasonal = fit_from(with_strong_seasons(kernel));
+  if (log_posterior_of(seasonal, search.priors) > log_posterior_of(fitted(), search.priors))
+    fitted_ = seasonal;
 }
 
 double StructuralModel::log_likelihood() const {

@@ -70,6 +70,9 @@ Timeline::Timeline(const Vector& times, TimeUnit unit)
   if (spacing_ * rounding > 0.5) spacing_ = std::round(spacing_ * rounding) / rounding;
   find_months(distinct);
   find_closed_times(distinct);
+  keeps_its_calendar_ = (positions_of(times).binaryExpr(times, [&](double position, double day) {
+                          return std::abs(after(std::lround(position)) - day);
+                        })).maxCoeff() < std::min(0.01 * spacing_, 0.1);
 }
 
 void Timeline::find_months(const std::vector<double>& days) {
@@ -122,6 +125,18 @@ Vector Timeline::positions_of(const Vector& times) const {
   });
 }
 
+// The time so many steps from the last.
+double Timeline::after(Index steps) const {
+  if (months_in_step_ == 0) return last_ + static_cast<double>(steps) * spacing_;
+  const std::chrono::year_month_day end = date_of(last_);
+  const std::chrono::year_month month =
+      end.year() / end.month() + std::chrono::months(steps * months_in_step_);
+  const std::chrono::day final_day = (month / std::chrono::last).day();
+  const std::chrono::sys_days day =
+      month / (is_at_month_ends_ ? final_day : std::min(final_day, std::chrono::day(day_of_month_)));
+  return static_cast<double>(day.time_since_epoch().count()) + (last_ - std::floor(last_));
+}
+
 Vector Timeline::next_times(Index count) const {
   if (has_dates_ && last_ + static_cast<double>(count) * spacing_ > kFarthestDay)
     throw InvalidArgument("the horizon reaches more than 10,000 years past 1970");
@@ -129,18 +144,9 @@ Vector Timeline::next_times(Index count) const {
   const double digits = has_dates_ ? 1e6 * kSecondsInDay : std::pow(10, 5 - std::ceil(std::log10(spacing_)));
   Vector times(count);
   for (Index done = 0, step = 1; done < count; ++step) {
-    double time = last_ + static_cast<double>(step) * spacing_;
-    if (months_in_step_ > 0) {
-      const std::chrono::year_month_day end = date_of(last_);
-      const std::chrono::year_month month =
-          end.year() / end.month() + std::chrono::months(step * months_in_step_);
-      const std::chrono::day final_day = (month / std::chrono::last).day();
-      const std::chrono::sys_days day =
-          month / (is_at_month_ends_ ? final_day : std::min(final_day, std::chrono::day(day_of_month_)));
-      time = static_cast<double>(day.time_since_epoch().count()) + (last_ - std::floor(last_));
-    } else if (const double scaled = time * digits; digits >= 1 && std::abs(scaled) < 0x1p52) {
+    double time = after(step);
+    if (const double scaled = time * digits; digits >= 1 && std::abs(scaled) < 0x1p52)
       time = std::round(scaled) / digits;
-    }
     if (is_open(time)) times(done++) = time;
   }
   return times;

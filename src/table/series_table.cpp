@@ -30,7 +30,7 @@ constexpr TimeName kTimeNames[] = {
     {" day days dd dy ", TimeUnit::days, Part::day},
     {" hour hours hr hh ", TimeUnit::hours, Part::hour},
     {" minute minutes ", TimeUnit::minutes, Part::minute},
-    {" week weeks ", TimeUnit::weeks, Part::whole},
+    {" week weeks ", TimeUnit::weeks, Part::week},
     {" second seconds ", TimeUnit::seconds, Part::whole},
     {" time t date period step index timestamp ds ", TimeUnit::unknown, Part::whole}};
 
@@ -42,6 +42,12 @@ const TimeName* time_name_of(const std::string& name) {
 }
 Part part_named(const std::string& name) {
   return time_name_of(name) != nullptr ? time_name_of(name)->part : Part::whole;
+}
+
+std::optional<double> day_number(int year, int month, int day) {
+  const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
+  if (!date.ok()) return {};
+  return static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count());
 }
 
 // A date and perhaps its time of day; a year and its parts; a column named like a time; or the only one left.
@@ -67,7 +73,7 @@ std::vector<std::size_t> find_time(const Cells& table, const std::vector<std::si
       take_part(Part::minute);
   } else if (take_part(Part::year)) {
     if (!take_part(Part::month)) {
-      take_part(Part::quarter);
+      if (!take_part(Part::week)) take_part(Part::quarter);
     } else if (take_part(Part::day) && take_part(Part::hour)) {
       take_part(Part::minute);
     }
@@ -99,10 +105,32 @@ std::vector<TimeColumn> time_columns_of(std::span<const Column> columns) {
   return result;
 }
 
-std::optional<double> day_number(int year, int month, int day) {
-  const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
-  if (!date.ok()) return {};
-  return static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count());
+// The Monday of an ISO week. Week 1 holds the year's first Thursday.
+std::optional<double> week_start(int year, double week) {
+  if (!(week >= 0 && week <= 53) || week != std::floor(week)) return {};
+  const std::chrono::sys_days thursday(std::chrono::year(year) / 1 / std::chrono::Thursday[1]);
+  return static_cast<double>(thursday.time_since_epoch().count()) - 3 + 7 * (week - 1);
+}
+
+// 2024-W05 or 2024W05.
+std::optional<double> read_week(std::string text) {
+  std::erase(text, '-');
+  if (text.size() != 7 || text[4] != 'W' || !std::ranges::all_of(text.erase(4, 1), is_digit)) return {};
+  return week_start(std::stoi(text) / 100, std::stoi(text) % 100);
+}
+
+// Whole numbers such as 202352 and 202401, which must cross a new year to be told from a count.
+bool read_as_compact_weeks(Eigen::Ref<Vector> times) {
+  if (times.minCoeff() < 180000 || times.maxCoeff() > 220000) return false;
+  Vector days(times.size());
+  for (Index i = 0; i < times.size(); ++i) {
+    const std::optional<double> day = week_start(static_cast<int>(times(i) / 100), std::fmod(times(i), 100));
+    if (!day || std::fmod(times(i), 100) == 0) return false;
+    days(i) = *day;
+  }
+  if (std::floor(times.minCoeff() / 100) == std::floor(times.maxCoeff() / 100)) return false;
+  times = days;
+  return true;
 }
 
 // 2024Q1, 2024-Q1 or Q1 2024.
@@ -147,12 +175,18 @@ double assembled_time(const Cells& table, const Dataset& data, const std::vector
     double value = data.x(row, k);
     if (is_category(column)) {
       const std::string label = value_text(value, column);
+      if (const std::optional<double> week = read_week(label); week && part == Part::week_text) return *week;
       const std::optional<Date> named = read_date(label + " 1970");
       const std::optional<double> quarter = read_quarter(part == Part::quarter ? label + "1970" : label);
       const std::optional<double> start = part == Part::month && named ? named->days : quarter;
       if (!start) throw problem("is not a time; name the column of the times with --time");
       if (part == Part::quarter_text) return *start;
       value = 1 + std::round(*start / (part == Part::month ? 30.4 : 91.2));
+    }
+    if (part == Part::week) {
+      const std::optional<double> week = week_start(parts[0], value);
+      if (!week || time.size() != 2 || time[0].part != Part::year) throw problem("is not a week of a year");
+      return *week;
     }
     if (part > Part::minute) {
       days += value;
@@ -173,11 +207,17 @@ double assembled_time(const Cells& table, const Dataset& data, const std::vector
 Vector read_times(const Cells& table, const Dataset& data, SeriesTable& out) {
   Column& first = out.time.front().column;
   out.unit = TimeUnit::dates;
+  if (out.time.size() == 1 && is_category(first) && read_week(value_text(data.x(0, 0), first)))
+    out.time.front().part = Part::week_text;
   if (out.time.size() > 1 || is_category(first))
     return Vector::NullaryExpr(data.x.rows(),
                                [&](Index row) { return assembled_time(table, data, out.time, row); });
   Vector times = data.x.col(0);
   if (is_date(first) || read_as_compact_dates(times, first)) return times;
+  if (read_as_compact_weeks(times)) {
+    out.time.front().part = Part::week_number;
+    return times;
+  }
   out.unit = time_name_of(first.name) != nullptr ? time_name_of(first.name)->unit : TimeUnit::unknown;
   return times;
 }
@@ -208,6 +248,25 @@ void split_series(const Dataset& data, const Vector& times, Index least_times, S
   if (!short_ones.empty())
     out.warnings.push_back(fmt::format("left out {} series with fewer than {} times: {}", short_ones.size(),
                                        least_times, quote(short_ones)));
+}
+
+std::vector<std::string> week_cells(Part part, double monday) {
+  const std::chrono::sys_days thursday{std::chrono::days(std::lround(monday) + 3)};
+  const std::chrono::year year = std::chrono::year_month_day(thursday).year();
+  const auto week = (thursday - std::chrono::sys_days(year / 1 / 1)).count() / 7 + 1;
+  if (part == Part::week) return {std::to_string(static_cast<int>(year)), std::to_string(week)};
+  return {fmt::format("{}{}{:02}", static_cast<int>(year), part == Part::week_text ? "-W" : "", week)};
+}
+
+// Whether times end in more than one offset, such as +01:00 and +02:00.
+bool changes_its_zone(const Cells& table, const Dataset& data) {
+  std::set<std::string> offsets;
+  for (const auto row : data.rows) {
+    const std::string text(table.cell(row, data.input_places[0]));
+    const std::size_t sign = text.find_first_of("+-", text.find(':'));
+    if (sign != std::string::npos) offsets.insert(text.substr(sign));
+  }
+  return offsets.size() > 1;
 }
 
 // A table of values alone has its rows' numbers as times.
@@ -262,6 +321,11 @@ SeriesTable read_series(const Cells& given, const SeriesSelection& selection, In
   if (selection.target.empty() && !free.empty())
     result.warnings.push_back(fmt::format("{}: column {} is forecast; name another with --target",
                                           table.source(), quote(result.target)));
+  if (changes_its_zone(table, data))
+    result.warnings.emplace_back(
+        "the times change their offset from UTC, and are continued in UTC; to keep local days and hours, "
+        "leave "
+        "the offsets out");
   result.time = time_columns_of(std::span(data.columns.inputs).first(time.size()));
   split_series(data, read_times(table, data, result), least_times, result);
   return result;
@@ -272,6 +336,7 @@ std::vector<std::string> time_cells(const SeriesTable& table, double time) {
   const auto number = [&](const char* pattern) {
     return std::stoi(date_text(time, std::string(" ") + pattern + " %H:%M"));
   };
+  if (const Part last = table.time.back().part; last >= Part::week) return week_cells(last, time);
   std::vector<std::string> cells;
   for (const auto& [column, part] : table.time) {
     constexpr const char* kPatterns[] = {"%Y", "%m", "%m", "%d", "%H", "%M"};

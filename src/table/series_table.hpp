@@ -17,7 +17,20 @@ struct SeriesSelection {
 
 // A column that holds the time, or a part of it.
 struct TimeColumn {
-  enum class Part { year, quarter, month, day, hour, minute, clock, whole, quarter_text };
+  enum class Part {
+    year,
+    quarter,
+    month,
+    day,
+    hour,
+    minute,
+    clock,
+    whole,
+    quarter_text,
+    week,
+    week_text,
+    week_number
+  };
   Column column;
   Part part;
 };

@@ -69,9 +69,14 @@ TEST_F(WholeJobs, TimesAreContinuedAsTheyWereWritten) {
             "date,hour\n01.02.2024,0\n");
   EXPECT_EQ(next_time("date,time,v\n2024-01-31,23:00,1\n2024-01-31,23:20,3\n2024-01-31,23:40,2\n"),
             "date,time\n2024-02-01,00:00\n");
+  EXPECT_EQ(next_time("year,week,v\n2020,50,1\n2020,51,3\n2020,52,2\n"), "year,week\n2020,53\n");
+  EXPECT_EQ(next_time("when,v\n2024-W50,1\n2024-W51,3\n2024-W52,2\n"), "when\n2025-W01\n");
+  EXPECT_EQ(next_time("when,v\n202251,1\n202252,3\n202301,2\n"), "when\n202302\n");
   EXPECT_EQ(next_time("v\n1\n3\n2\n"), "step\n4\n");
   EXPECT_EQ(next_time("depth,v\n-0.5,1\n-0.4,3\n-0.3,2\n"), "depth\n-0.2\n");
 
+  files.write("t.csv", "t,v\n2024-03-30 09:00+01:00,1\n2024-03-31 09:00+02:00,3\n2024-04-01 09:00+02:00,2\n");
+  EXPECT_THAT(krig("forecast t.csv --horizon 1").err, HasSubstr("offset from UTC"));
   files.write("t.csv", "a,b,v\n1,2,3\n2,3,4\n");
   expect_failure("forecast t.csv --horizon 1", 1, "name it with --time");
   files.write("t.csv", "year,month,day,v\n2023,2,28,3\n2023,2,29,4\n");

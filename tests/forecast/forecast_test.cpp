@@ -56,6 +56,27 @@ TEST(Forecast, ContinuesGrowthThatMultiplies) {
   EXPECT_LT(test.mae, test.naive_mae / 3);
 }
 
+TEST(Forecast, KeepsAClearSeasonOfTwoOrThreeYears) {
+  const Vector truth = 100 + 10 * (std::numbers::pi / 6 * steps_to(48).array()).sin();
+  for (const Index n : {24, 36}) {
+    for (unsigned seed = 0; seed < 5; ++seed) {
+      const Forecast next =
+          forecast(steps_to(n), truth.head(n) + normal(n, 1, seed), 12, {.unit = TimeUnit::months});
+      EXPECT_LT((next.mean - truth.head(12)).cwiseAbs().mean(), 3) << n;  // A flat line has 6.2
+    }
+  }
+}
+
+TEST(Forecast, WarnsOfDatesThatItCannotContinue) {
+  const auto warnings_of = [](int other_day) {
+    const Vector days = Vector::NullaryExpr(
+        12, [&](Index i) { return day_of(2023, static_cast<int>(i + 1), i % 2 == 0 ? 1 : other_day); });
+    return forecast(days, normal(12, 1, 1), 1, {.unit = TimeUnit::dates}).warnings;
+  };
+  EXPECT_THAT(warnings_of(1), ElementsAre());
+  EXPECT_THAT(warnings_of(3), ElementsAre(testing::HasSubstr("follow no rule")));
+}
+
 TEST(Forecast, FindsCyclesInPlainNumbersAndNoneInNoise) {
   const Vector t = steps_to(120);
   const Vector noise = 0.3 * normal(120, 1, 1);
@@ -128,7 +149,9 @@ TEST(Forecast, SaysWhatItCannotDo) {
   const Forecast flat = forecast(t, Vector::Constant(12, 5), 30);
   EXPECT_EQ(flat.upper(29), 5);
   EXPECT_THAT(flat.warnings, ElementsAre(testing::HasSubstr("all equal"), testing::HasSubstr("longer than")));
-  EXPECT_GE(forecast(t, (5 - t.array()).max(0).matrix(), 3).lower.minCoeff(), 0);
+  const Forecast ended = forecast(t, (10 - t.array()).max(0).matrix(), 3);
+  EXPECT_GE(ended.lower.minCoeff(), 0);
+  EXPECT_GT(ended.upper.minCoeff(), 0);
 }
 
 }  // namespace

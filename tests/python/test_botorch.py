@@ -103,3 +103,10 @@ def test_optimize_acqf_runs_on_fitted_models():
     torch.testing.assert_close(best[0], BOUNDS[1])
     with pytest.raises(krig.InvalidArgument, match="n x outputs"):
         KrigModel(X, Y[:, 0])
+
+
+def test_a_checkpoint_is_refused_rather_than_empty():
+    model = KrigModel(X, Y)
+    for call in (model.state_dict, lambda: model.load_state_dict({})):
+        with pytest.raises(krig.Unsupported, match="krig.save"):
+            call()

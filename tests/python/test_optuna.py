@@ -92,3 +92,9 @@ def test_running_trials_get_other_points_and_a_finite_space_may_run_out():
         trial.suggest_int("j", 0, 1)
     assert len({tuple(trial.params.values()) for trial in study.trials}) == 20
     assert 0 <= study.ask().suggest_int("k", 0, 9) <= 9
+
+
+def test_a_huge_penalty_counts_as_a_failure():
+    study = optuna.create_study(sampler=KrigSampler(seed=0, n_startup_trials=4))
+    study.optimize(lambda trial: 1e308 if (a := trial.suggest_float("a", 0, 1)) > 0.5 else (a - 0.2) ** 2, 12)
+    assert study.best_value < 0.01

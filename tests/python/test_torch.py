@@ -124,3 +124,9 @@ def test_the_marginal_likelihood(device):
         kt.log_marginal_likelihood(krig.GP(), x, y)
     with pytest.raises(krig.InvalidArgument, match="gives 6"):
         kt.log_marginal_likelihood(model, x, y, parameters[:2])
+
+
+def test_a_second_derivative_is_an_error_and_not_zero(model, x, y):
+    posterior = kt.Posterior(model.condition(x, y))
+    with pytest.raises(krig.Unsupported, match="first derivatives only"):
+        torch.autograd.functional.hessian(lambda at: posterior.predict(at).mean.sum(), tensor(1, 2))

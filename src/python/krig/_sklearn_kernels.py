@@ -51,7 +51,9 @@ class Translation:
                 self._noise_slopes += noise * np.sum(self._powers[known:], axis=0)
                 del self._powers[known:]
             elif white_is_noise and "white" in str(translated):
-                raise Unsupported(f"in {term}, a WhiteKernel can be multiplied only by constants")
+                raise Unsupported(
+                    f"in {term}, a WhiteKernel must be a term of the outermost sum, alone or times constants"
+                )
             else:
                 terms.append(translated)
         self.kernel: Kernel = functools.reduce(operator.add, terms) if terms else _kernels.constant(value=0)

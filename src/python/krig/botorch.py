@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform
@@ -162,6 +162,15 @@ class KrigModel(Model, FantasizeMixin):
             return own.expand(*own.shape[:-1], X.shape[-2])
         is_known = self.posteriors[output].likelihood.needs_row_noise
         return self._noise_of(output, X).expand(X.shape[-2]) if is_known else None
+
+    def state_dict(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        """Raises Unsupported, since the hyperparameters are not tensors and the result would be empty."""
+        raise Unsupported(
+            "KrigModel has no state_dict; keep it by krig.save of its posteriors and KrigModel.from_posterior, "
+            "or start a fit from it by model=posteriors[0].model"
+        )
+
+    load_state_dict = state_dict
 
     def subset_output(self, idcs: list[int]) -> KrigModel:
         """The model of some of the outputs."""

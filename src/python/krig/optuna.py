@@ -23,6 +23,8 @@ __all__ = ["KrigSampler"]
 
 # A running trial has no parameters until it asks for each, so its suggestion is stored for other workers.
 _SUGGESTION = "krig:suggestion"
+# A study takes none larger. Such values are penalties, so they count as failures.
+_LARGEST_OUTCOME = 1e100
 # Threads take turns, so that each sees the others' suggestions.
 _ASKING = threading.Lock()
 
@@ -61,7 +63,8 @@ def _outcomes(trial: FrozenTrial, objectives: Sequence[str], limits: Mapping[str
     if trial.state != TrialState.COMPLETE:
         return dict.fromkeys([*objectives, *limits], math.nan)
     constraints = {name: trial.constraints.get(key, math.nan) for name, key in limits.items()}
-    return dict(zip(objectives, trial.values, strict=True)) | constraints
+    values = dict(zip(objectives, trial.values, strict=True)) | constraints
+    return {name: value if abs(value) <= _LARGEST_OUTCOME else math.nan for name, value in values.items()}
 
 
 class KrigSampler(optuna.samplers.BaseSampler):

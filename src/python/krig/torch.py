@@ -82,12 +82,25 @@ class _Call(torch.autograd.Function):
         return tuple(_like(result, tensors[0]) for result in results)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *weights: Tensor) -> tuple[Tensor | None, ...]:
         tensors = ctx.saved_tensors
-        gradients = ctx.pull_back(*map(_array, weights))
-        pairs = zip(gradients, tensors, strict=True)
-        return None, None, *(None if by is None else _like(by, of).reshape(of.shape) for by, of in pairs)
+        gradients = [
+            None if by is None else _Gradient.apply(_like(by, of).reshape(of.shape), *tensors, *weights)
+            for by, of in zip(ctx.pull_back(*map(_array, weights)), tensors, strict=True)
+        ]
+        return None, None, *gradients
+
+
+class _Gradient(torch.autograd.Function):
+    """Stays in the graph under create_graph, where a plain tensor would make second derivatives 0."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Tensor, *sources: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, weight: Tensor) -> None:
+        raise Unsupported("krig has first derivatives only, so its gradients cannot be differentiated")
 
 
 def _joined(results: Sequence[Any], backward: _Backward, *tensors: Tensor) -> tuple[Tensor, ...]:
