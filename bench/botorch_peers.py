@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 import time
+from statistics import fmean
 
-from cases import Case, Peer, Work
+from cases import Case, Peer, Work, memory_kept
+
+DATA_SETS = 5
 
 
 def iteration(case: Case) -> Work:
@@ -19,27 +22,35 @@ def iteration(case: Case) -> Work:
 
     from krig.botorch import KrigModel
 
-    torch.manual_seed(0)
     function = Hartmann(dim=6, negate=True)
-    x = torch.rand(case.size("n"), 6, dtype=torch.float64)
-    y = function(x)[:, None] + 0.1 * torch.randn(len(x), 1, dtype=torch.float64)
-    q = case.size("q", 1)
 
-    def work() -> float:
-        torch.manual_seed(1)
+    def once(seed: int) -> tuple[float, float, float]:
+        torch.manual_seed(seed)
+        x = torch.rand(case.size("n"), 6, dtype=torch.float64)
+        y = function(x)[:, None] + 0.1 * torch.randn(len(x), 1, dtype=torch.float64)
         start = time.perf_counter()
         if case.text("model") == "krig":
             model = KrigModel(x, y)
         else:
             model = SingleTaskGP(x, y)
             fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-        case.counters["fit_ms"] = 1e3 * (time.perf_counter() - start)
+        fitted = time.perf_counter()
         if case.text("acquisition") == "ei":
             acquisition = LogExpectedImprovement(model, y.max())
         else:
             acquisition = qLogNoisyExpectedImprovement(model, x)
-        points, _ = optimize_acqf(acquisition, function.bounds.double(), q, num_restarts=10, raw_samples=512)
-        case.counters["value"] = float(function(points).max())
+        points, _ = optimize_acqf(
+            acquisition, function.bounds.double(), case.size("q", 1), num_restarts=10, raw_samples=512
+        )
+        return 1e3 * (time.perf_counter() - start), 1e3 * (fitted - start), float(function(points).max())
+
+    def work() -> float:
+        """The optimisers' steps vary severalfold with the data, so it averages over data sets."""
+        with memory_kept():
+            results = [once(seed) for seed in range(DATA_SETS)]
+        case.counters.update(
+            zip(("ms", "fit_ms", "value"), map(fmean, zip(*results, strict=True)), strict=True)
+        )
         return math.nan
 
     return work

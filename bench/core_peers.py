@@ -24,7 +24,7 @@ def krig_step(case: Case) -> Work:
         kernel += 0.5 * krig.rbf(lengthscale=each) + 0.25 * krig.matern(nu=1.5, lengthscale=each)
         kernel += 0.125 * krig.rq(lengthscale=case.lengthscale, alpha=1.0)
     model = krig.ExactGP(kernel, krig.GaussianLikelihood(NOISE), krig.Mean.zero())
-    options = krig.Options(device=case.device, threads=len(os.sched_getaffinity(0)))
+    options = krig.Options(device=case.device, solver="cholesky", threads=len(os.sched_getaffinity(0)))
     x, y = case.sample(case.size("n"), 0)
     scales = [parameter.value for parameter in model.condition(x[:2], y[:2], options).parameters()]
 

@@ -100,6 +100,8 @@ class Runner:
             print(case, file=process.stdin, flush=True)
             answer = json.loads(process.stdout.readline() or '{"error": "its process ended"}')
             self._record(key, answer, answer.get("error"))
+            if package == "krig":  # Its pool would serve the next case, and hide that one's memory
+                process.communicate()
             ours = self._results.get(("krig", *key[1:], "float64"), {}).get("check", math.nan)
             theirs = self._results[key].get("check", math.nan)
             if abs(ours - theirs) > 1e-6 * abs(ours):
@@ -108,7 +110,8 @@ class Runner:
 
     def stop_peers(self) -> None:
         for process in self._peers.values():
-            process.communicate()
+            if process.poll() is None:
+                process.communicate()
         self._peers.clear()
 
     def _flags(self, device: str, threads: int) -> list[str]:
