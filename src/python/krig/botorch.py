@@ -166,7 +166,7 @@ class KrigModel(Model, FantasizeMixin):
     def state_dict(self, *arguments: Any, **keywords: Any) -> NoReturn:
         """Raises Unsupported, since the hyperparameters are not tensors and the result would be empty."""
         raise Unsupported(
-            "KrigModel has no state_dict; keep it by krig.save of its posteriors and KrigModel.from_posterior, "
+            "KrigModel has no state_dict; keep it by krig.save of its posteriors and from_posterior, "
             "or start a fit from it by model=posteriors[0].model"
         )
 
