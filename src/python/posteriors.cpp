@@ -126,7 +126,8 @@ void add_posteriors(Functions& f) {
   f.add("posterior_x", &Posterior::x);
   f.add("posterior_y", &Posterior::y);
   f.add("posterior_summary", &Posterior::summary);
-  f.add("posterior_warnings", +[](const Posterior& posterior) { return posterior.summary().warnings; });
+  f.add(
+      "posterior_warnings", +[](const Posterior& posterior) { return posterior.summary().warnings; });
   f.add("posterior_columns", &Posterior::columns);
   f.add("posterior_with_columns", &Posterior::with_columns, {"columns"});
 }

@@ -36,7 +36,8 @@ TEST_P(ManualPage, SamplesRun) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, ManualPage,
-                         testing::Values("command-line", "tables", "regression-tutorial", "campaign-tutorial", "forecast-tutorial", "maps"));
+                         testing::Values("command-line", "tables", "regression-tutorial", "campaign-tutorial",
+                                         "forecast-tutorial", "maps"));
 
 }  // namespace
 }  // namespace krig::test

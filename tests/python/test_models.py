@@ -4,7 +4,7 @@ import inspect
 import pickle
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 import pytest
@@ -195,6 +195,8 @@ def test_everything_public_is_documented_and_typed() -> None:
     assert (Path(krig.__file__).parent / "py.typed").exists()
     for name in krig.__all__:
         value: Any = getattr(krig, name)
+        if get_origin(value):  # A type alias, which Python 3.10 takes for a class
+            continue
         if inspect.isfunction(value) or inspect.isclass(value):
             assert value.__doc__, name
         for key, member in vars(value).items() if inspect.isclass(value) else ():

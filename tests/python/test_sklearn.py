@@ -127,7 +127,7 @@ def test_what_cannot_be_translated_or_mixed_is_refused(x, y) -> None:
         kernels.ExpSineSquared(),
         kernels.RBF() * kernels.WhiteKernel(),
     ):
-        with pytest.raises(krig.Unsupported, match="cannot be translated|only by constants"):
+        with pytest.raises(krig.Unsupported, match="cannot be translated|outermost sum"):
             GaussianProcessRegressor(kernel).fit(x, y)
     with pytest.raises(krig.InvalidArgument, match="alpha .* cannot go with noise"):
         GaussianProcessRegressor(alpha=0.1, noise=0.1).fit(x, y)
