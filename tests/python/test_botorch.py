@@ -106,7 +106,7 @@ def test_optimize_acqf_runs_on_fitted_models():
 
 
 def test_a_checkpoint_is_refused_rather_than_empty():
-    model = KrigModel(X, Y)
+    model = KrigModel(X, Y, optimize=False)
     for call in (model.state_dict, lambda: model.load_state_dict({})):
         with pytest.raises(krig.Unsupported, match="krig.save"):
             call()
