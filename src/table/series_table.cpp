@@ -5,6 +5,7 @@
 #include <chrono>
 #include <map>
 #include <set>
+#include <span>
 
 #include "table/column_names.hpp"
 #include "table/column_reader.hpp"
