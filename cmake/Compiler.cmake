@@ -41,11 +41,10 @@ function(krig_source_settings target)
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;$<$<BOOL:${KRIG_WERROR}>:-Werror>>")
 endfunction()
 
-# Precompiles the given third-party headers and the common standard ones.
+# Precompiles the given third-party headers.
 function(krig_precompile target)
   if(KRIG_PRECOMPILE_HEADERS)
-    target_precompile_headers(${target} PRIVATE ${ARGN}
-      <algorithm> <filesystem> <functional> <map> <memory> <mutex> <optional> <random> <span> <string> <vector>)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
   endif()
 endfunction()
 

@@ -16,7 +16,8 @@ if(KRIG_PRECOMPILE_HEADERS)
   add_library(krig_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
   target_compile_options(krig_test_headers PRIVATE -O0)
   target_link_libraries(krig_test_headers PRIVATE Eigen3::Eigen fmt::fmt GTest::gmock)
-  krig_precompile(krig_test_headers <Eigen/Core> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h>)
+  krig_precompile(krig_test_headers <Eigen/Core> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h>
+    <filesystem> <mutex> <random> <span>)
 endif()
 
 # A GoogleTest program of the .cpp files of the given folders. Tests spend their time in the library, so

@@ -9,7 +9,5 @@ target_link_libraries(krig_cli PRIVATE krig_io krig::krig CLI11::CLI11 nlohmann_
 set_target_properties(krig_cli PROPERTIES
   OUTPUT_NAME krig RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH_USE_ORIGIN ON)
 
-# The command spends its time in the libraries, so for tests it is built for compile speed.
-if(KRIG_BUILD_TESTS)
-  target_compile_options(krig_cli PRIVATE -O0)
-endif()
+# The command spends its time in the libraries, so it is built for compile speed.
+target_compile_options(krig_cli PRIVATE $<IF:$<OR:$<BOOL:${KRIG_BUILD_TESTS}>,$<CONFIG:Debug>>,-O0,-O1>)

@@ -63,14 +63,12 @@ Posterior on_rows(const Posterior& posterior, const std::vector<Index>& rows) {
   if (model.likelihood().is_per_row()) model = with_row_noise(model, model.likelihood().row_noise()(rows));
   Options options = state.problem->options;
   if (state.method->traits().needs_structure) options.solver = Solver::automatic;
-  return from_saved(
-      {.model = model,
-       .x = posterior.x()(rows, Eigen::all),
-       .y = posterior.y()(rows),
-       .summary = {.requested_precision = state.summary.requested_precision, .jitter = state.summary.jitter},
-       .jitter_factors = state.problem->model.jitter_factors,
-       .draws = draws_of(state)},
-      options);
+  SavedModel part{.model = model, .x = posterior.x()(rows, Eigen::all), .y = posterior.y()(rows)};
+  part.summary.requested_precision = state.summary.requested_precision;
+  part.summary.jitter = state.summary.jitter;
+  part.jitter_factors = state.problem->model.jitter_factors;
+  part.draws = draws_of(state);
+  return from_saved(part, options);
 }
 
 // Until the end, `total` holds the mean of the squared errors.

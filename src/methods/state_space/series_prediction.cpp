@@ -54,7 +54,7 @@ class SeriesPredictor::Replay {
       all[run].weights = smoother_.weights;
     }
     smooth_and_measure(0);
-    information_scales = largest.cwiseSqrt().transpose();
+    information_scales = largest.transpose().unaryExpr([](double v) { return std::sqrt(v); });
     return all;
   }
 
