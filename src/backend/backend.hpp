@@ -27,6 +27,16 @@ struct Weights {
   View u{};
   View v{};
   double low_rank_scale = 1;
+
+  Weights block(Size row, Size col, Size height, Size width) const {
+    Weights part = *this;
+    if (!dense.empty()) part.dense = dense.block(row, col, height, width);
+    if (!u.empty()) {
+      part.u = u.row_range(row, height);
+      part.v = v.row_range(col, width);
+    }
+    return part;
+  }
 };
 
 // `upper` takes the pairs (i, j) of an n × m block with i − j < n − m, and half of each with
@@ -125,7 +135,7 @@ class Backend {
   // c = alpha a b + beta c, batched. a and b may be transposed, and repeated with a stride of 0.
   virtual void gemm(double alpha, const View& a, const View& b, double beta, const View& c) = 0;
 
-  // b ← l⁻¹ b, batched. l is lower triangular with zeros above, and may be transposed.
+  // b ← l⁻¹ b, batched. l is lower triangular with zeros above, and may be transposed. On the CPU, so may b.
   virtual void solve_triangular(const View& l, const View& b) = 0;
   // out = l b, with l as above. out is not b.
   virtual void multiply_triangular(const View& l, const View& b, const View& out) = 0;

@@ -6,16 +6,6 @@
 
 namespace krig::detail {
 
-Weights block_of(const Weights& weights, Size row, Size col, Size height, Size width) {
-  Weights result = weights;
-  if (!weights.dense.empty()) result.dense = weights.dense.block(row, col, height, width);
-  if (!weights.u.empty()) {
-    result.u = weights.u.row_range(row, height);
-    result.v = weights.v.row_range(col, width);
-  }
-  return result;
-}
-
 DeviceKernel::DeviceKernel(Backend& backend, Real real, LoweredKernel lowered)
     : backend_(&backend),
       real_(real),
@@ -95,9 +85,9 @@ void DeviceKernel::contract_parameters(const View& a, const View& b, const Weigh
   if (!lowered_.has_custom_factors() && !lowered_.has_parameters_in_products()) return;
   // The other passes have no triangle: they take the rows above it, and half of its whole block.
   const Size above = pairs == Pairs::upper ? a.rows - b.rows : a.rows;
-  contract_unfused(a.row_range(0, above), b, block_of(weights, 0, 0, above, b.rows), sums);
+  contract_unfused(a.row_range(0, above), b, weights.block(0, 0, above, b.rows), sums);
   if (pairs == Pairs::all) return;
-  Weights half = block_of(weights, above, 0, b.rows, b.rows);
+  Weights half = weights.block(above, 0, b.rows, b.rows);
   half.dense_scale /= 2;
   half.low_rank_scale /= 2;
   contract_unfused(a.row_range(above, b.rows), b, half, sums);

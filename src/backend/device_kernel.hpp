@@ -59,7 +59,4 @@ class DeviceKernel {
   DeviceMatrix block_;
 };
 
-// The weights of rows [row, row + height) and columns [col, col + width).
-Weights block_of(const Weights& weights, Size row, Size col, Size height, Size width);
-
 }  // namespace krig::detail

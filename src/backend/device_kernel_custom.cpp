@@ -80,7 +80,7 @@ DeviceMatrix CustomPasses::values_of(const Tile& tile) const {
 
 DeviceMatrix CustomPasses::weights_times_factors(const Tile& tile, const Weights& weights,
                                                  Size except) const {
-  const Weights own = block_of(weights, 0, tile.first, tile.a.rows, tile.b.rows);
+  const Weights own = weights.block(0, tile.first, tile.a.rows, tile.b.rows);
   DeviceMatrix result = filled(backend_, Real::f64, tile.a.rows, tile.width(), 0);
   if (!own.dense.empty()) add(backend_, own.dense_scale, own.dense, tile.items_of(result));
   if (!own.u.empty()) backend_.gemm(own.low_rank_scale, own.u, own.v.t(), 1, tile.items_of(result));

@@ -82,13 +82,13 @@ double factor_bytes(const Workload& work) {
 
 const Tuning& tuning_of(Device::Kind kind) { return kind == Device::Kind::cuda ? kGpuTuning : kCpuTuning; }
 
-// Narrow panels waste less arithmetic on the diagonal blocks, and wide ones read w less often. A GPU prefers
-// few launches.
-Size inverse_panel_width(const Backend& backend, const View& w) {
+// Narrow panels waste less arithmetic on the diagonal blocks, and wide ones read the factor less often. A GPU
+// prefers few launches.
+Size inverse_panel_width(const Backend& backend, Real real, Size n) {
   if (backend.device().kind() == Device::Kind::cuda)
-    return std::clamp<Size>(round_up(w.rows / 16, 128), 512, 2048);
-  const Size tile = 192 / size_of(w.real);
-  return std::clamp<Size>(round_up(w.rows / 50, tile), tile, 192);
+    return std::clamp<Size>(round_up(n / 16, 128), 512, 2048);
+  const Size tile = 192 / size_of(real);
+  return std::clamp<Size>(round_up(n / 50, tile), tile, 192);
 }
 
 CostModel::CostModel(const Backend& backend, const Workload& work)

@@ -33,8 +33,8 @@ struct Tuning {
 const Tuning& tuning_of(Device::Kind kind);
 inline const Tuning& tuning_of(const Backend& backend) { return tuning_of(backend.device().kind()); }
 
-// The columns of (L Lᵀ)⁻¹ to form at a time, given w = L⁻¹.
-Size inverse_panel_width(const Backend& backend, const View& w);
+// The columns of an inverse of n rows to form at a time.
+Size inverse_panel_width(const Backend& backend, Real real, Size n);
 
 // Any device can afford dense steps on this many rows.
 inline constexpr Size kAffordableDenseRows = 8192;

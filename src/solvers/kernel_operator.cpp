@@ -31,9 +31,19 @@ void KernelOperator::contract(const Weights& weights, const View& sums) const {
   kernel_->contract_parameters(features_, features_, weights, Pairs::all, sums);
 }
 
-void KernelOperator::contract_panel(Size first, Size width, const Weights& panel, const View& sums) const {
+void KernelOperator::contract_column_panel(Size first, Size width, const Weights& panel,
+                                           const View& sums) const {
   kernel_->contract_parameters(features_.row_range(0, first + width), features_.row_range(first, width),
                                panel, Pairs::upper, sums);
+}
+
+void KernelOperator::contract_row_panel(Size first, Size height, const Weights& panel,
+                                        const View& sums) const {
+  const View own = features_.row_range(first, height);
+  const View later = features_.row_range(first + height, size() - first - height);
+  kernel_->contract_parameters(own, own, panel.block(0, 0, height, height), Pairs::upper, sums);
+  if (later.empty()) return;
+  kernel_->contract_parameters(own, later, panel.block(0, height, height, later.rows), Pairs::all, sums);
 }
 
 Vector kernel_diagonal(const DeviceKernel& kernel, const View& features) {

@@ -36,7 +36,9 @@ class KernelOperator : public Operator {
   void contract(const Weights& weights, const View& sums) const;
   // The same with half of a symmetric matrix, a panel at a time: `panel` weighs its columns
   // [first, first + width), from the top to the end of their diagonal block.
-  void contract_panel(Size first, Size width, const Weights& panel, const View& sums) const;
+  void contract_column_panel(Size first, Size width, const Weights& panel, const View& sums) const;
+  // Or its rows [first, first + height), from their diagonal block to the right.
+  void contract_row_panel(Size first, Size height, const Weights& panel, const View& sums) const;
 
  private:
   const DeviceKernel* kernel_;

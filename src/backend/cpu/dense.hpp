@@ -8,7 +8,6 @@
 namespace krig::detail::cpu {
 
 void gemm(int threads, double alpha, const View& a, const View& b, double beta, const View& c);
-// Here b may be transposed too.
 void solve_triangular(int threads, const View& l, const View& b);
 void multiply_triangular(int threads, const View& l, const View& b, const View& out);
 void invert_triangular(int threads, const View& l);

@@ -22,15 +22,6 @@ Weights some_items(const Weights& all, Size first, Size count) {
           some_items(all.v, first, count), all.low_rank_scale};
 }
 
-Weights weights_block(Weights weights, Size row, Size col, Size height, Size width) {
-  if (!weights.dense.empty()) weights.dense = weights.dense.block(row, col, height, width);
-  if (!weights.u.empty()) {
-    weights.u = weights.u.row_range(row, height);
-    weights.v = weights.v.row_range(col, width);
-  }
-  return weights;
-}
-
 // Calls job(first item, items, threads): many small items to a job, or all threads on each large one.
 template <class Job>
 void share_batch(int threads, Size batch, double cycles_per_item, const Job& job) {
@@ -91,7 +82,7 @@ void contract_parameters(int threads, const Program& kernel, const View& a, cons
   const int share = threads_for(pair_cycles(kernel, n, m), threads);
   parallel_tiles(share, n, m, rows, cols, [&](Size row, Size col, Size height, Size width) {
     kernels.contract_parameters(kernel, a.row_range(row, height), b.row_range(col, width),
-                                weights_block(weights, row, col, height, width), diagonal - row + col,
+                                weights.block(row, col, height, width), diagonal - row + col,
                                 sums.get() + (row / rows + col / cols * down) * kernel.slot_count);
   });
   for (Size slot = 0; slot < kernel.slot_count; ++slot) {
@@ -113,7 +104,7 @@ void contract_points(int threads, const Program& kernel, const View& a, const Vi
     parallel_ranges(share, b.rows, cols, [&](Size col, Size width) {
       kernels.contract_points(kernel, some_items(a, first, count),
                               some_items(b, first, count).row_range(col, width),
-                              weights_block(some_items(weights, first, count), 0, col, a.rows, width),
+                              some_items(weights, first, count).block(0, col, a.rows, width),
                               some_items(out, first, count).row_range(col, width));
     });
   });

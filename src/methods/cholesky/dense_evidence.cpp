@@ -1,6 +1,7 @@
 // The marginal likelihood and the leave-one-out objective, by Cholesky. With a trend, K⁻¹ stands for
 // K⁻¹ − U Uᵀ, where U = L⁻ᵀQ.
 
+#include "backend/tuning.hpp"
 #include "core/checks.hpp"
 #include "inference/whitened/trend.hpp"
 #include "krig/errors.hpp"
@@ -13,17 +14,17 @@ namespace {
 
 class DenseEvidence : public EvidenceFunction {
  public:
-  explicit DenseEvidence(const Problem& problem)
-      : problem_(problem), backend_(problem.backend()), step_(problem) {}
+  DenseEvidence(const Problem& problem, bool inverts)
+      : problem_(problem), backend_(problem.backend()), inverts_(inverts), step_(problem) {}
 
  protected:
-  // Leaves W in the step, and sets whitened_ = [z, Q] and solved_ = [α, U].
+  // Leaves L or W in the step, and sets whitened_ = [z, Q] and solved_ = [α, U].
   bool solve(double jitter) {
     jitter > 0 ? step_.factorise(problem_.noise_with(jitter)) : step_.factorise(problem_.noise);
     return solve_with_factor();
   }
   bool solve_with_factor() {
-    step_.invert();
+    if (inverts_) step_.invert();
     whitened_ = step_.times(uploaded_targets(problem_.model, problem_.x, problem_.residual));
     if (whitened_.cols > 1) {
       try {
@@ -41,16 +42,19 @@ class DenseEvidence : public EvidenceFunction {
 
   const Problem& problem_;
   Backend& backend_;
+  const bool inverts_;
   DenseStep step_;
   DeviceMatrix whitened_;
   DeviceMatrix solved_;
   double trend_share_ = 0;
 };
 
-// Its derivative by K is ½(ααᵀ − K⁻¹).
+// Its derivative by K is ½(ααᵀ − K⁻¹). Solves with L give K⁻¹ for the same arithmetic as inverting it, and
+// they leave L as it is and divide evenly among threads. On a GPU they are slow.
 class MarginalLikelihood : public DenseEvidence {
  public:
-  using DenseEvidence::DenseEvidence;
+  explicit MarginalLikelihood(const Problem& problem)
+      : DenseEvidence(problem, tuning_of(problem.backend()).caches_inverse_factor) {}
 
   bool evaluate(double jitter, Evidence& out) override { return solve(jitter) && finish(out); }
   bool evaluate_with(const FactorisedCovariance& covariance, double jitter, Evidence& out) override {
@@ -86,7 +90,7 @@ class MarginalLikelihood : public DenseEvidence {
 // its derivative by K is ½(b αᵀ + α bᵀ) − K⁻¹ diag(c) K⁻¹.
 class LeaveOneOut : public DenseEvidence {
  public:
-  using DenseEvidence::DenseEvidence;
+  explicit LeaveOneOut(const Problem& problem) : DenseEvidence(problem, true) {}
 
   bool evaluate(double jitter, Evidence& out) override {
     if (!solve(jitter)) return false;

@@ -90,7 +90,7 @@ void warn_of_tail(const Problem& problem, const LatentPosterior& posterior, Summ
   posterior.marginals(rows, means, &variances);
   if (std::exp(variances.maxCoeff() / 2) <= kLargestFactor) return;
   summary.warnings.emplace_back(
-      "the tail of Laplace's approximation rules the expected count at some rows, which is then far too "
+      "the tail of Laplace's approximation dominates the expected count at some rows, which is then far too "
       "large; use variational inference (VariationalGP, --method variational)");
 }
 
@@ -121,8 +121,8 @@ class LaplaceMethod final : public InferenceMethod {
       summary.warnings.emplace_back("the search for the mode did not converge");
     }
     // z = Lᵀα
-    DeviceMatrix whitened =
-        mode.step.transposed_times(uploaded(problem.backend(), Real::f64, view_of(mode.alpha)));
+    DeviceMatrix whitened = triangular_product(problem.backend(), mode.step.matrix().t(),
+                                               uploaded(problem.backend(), Real::f64, view_of(mode.alpha)));
     auto posterior = std::make_shared<LaplacePosterior>(problem, mode, std::move(whitened));
     if (problem.model.observations.kind() == Likelihood::Kind::poisson)
       warn_of_tail(problem, *posterior, summary);

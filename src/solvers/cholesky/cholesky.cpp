@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "backend/tuning.hpp"
 #include "core/progress.hpp"
 
 namespace krig::detail {
@@ -60,24 +59,6 @@ Factorisation factorise(Backend& backend, const View& a, const std::function<voi
     throw_unfactorisable(what, result);
   }
   return result;
-}
-
-void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,
-                            const std::function<void(Size lane, Size first, const View& panel)>& use) {
-  const Size n = w.rows;
-  const Size width = inverse_panel_width(backend, w);
-  const auto run_lane = [&](Size lane) {
-    const DeviceMatrix storage(backend, w.real, n, std::min(n, width));
-    for (Size first = lane * width; first < n; first += lanes * width) {
-      const Size count = std::min(width, n - first);
-      const View panel = storage.block(0, 0, first + count, count);
-      // These columns of w are zero above row `first`.
-      backend.gemm(1, w.block(first, 0, n - first, first + count).t(),
-                   w.block(first, first, n - first, count), 0, panel);
-      use(lane, first, panel);
-    }
-  };
-  backend.for_each(lanes, std::cref(run_lane));
 }
 
 }  // namespace krig::detail

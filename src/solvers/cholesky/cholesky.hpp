@@ -52,10 +52,4 @@ Factorisation try_cholesky(Backend& backend, const View& a);
 Factorisation factorise(Backend& backend, const View& a, const std::function<void(double)>& fill,
                         const std::string& what, double least_jitter = 0);
 
-// Given w = L⁻¹, calls use(lane, first, panel) with columns [first, first + panel.cols) of (L Lᵀ)⁻¹ = wᵀw,
-// from the top to the end of their diagonal block: the shape that Pairs::upper takes. The panels are dealt in
-// turn to lanes, which may run side by side.
-void for_each_inverse_panel(Backend& backend, const View& w, Size lanes,
-                            const std::function<void(Size lane, Size first, const View& panel)>& use);
-
 }  // namespace krig::detail
