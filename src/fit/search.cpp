@@ -1,5 +1,8 @@
 #include "fit/search.hpp"
 
+#include <algorithm>
+#include <mutex>
+
 #include "fit/scorer.hpp"
 #include "optimise/curvature.hpp"
 
@@ -11,12 +14,10 @@ struct Runner {
       : scorer(task),
         search(task.space.point_of(start), task.space.lower(), task.space.upper(), task.settings) {}
 
-  void advance(int evaluations) {
-    for (int i = 0; i < evaluations && !search.done(); ++i) {
-      const double score = scorer.score(search.point(), gradient);
-      if (scorer.evaluations == 1) first_score = score;
-      search.tell(scorer.loss(score, first_score, gradient), gradient);
-    }
+  void advance() {
+    const double score = scorer.score(search.point(), gradient);
+    if (scorer.evaluations == 1) first_score = score;
+    search.tell(scorer.loss(score, first_score, gradient), gradient);
   }
   Outcome outcome() const { return scorer.outcome(search.result(), first_score); }
 
@@ -25,6 +26,24 @@ struct Runner {
   Vector gradient;
   double first_score = kNoScore;
 };
+
+// Advances each runner to that many evaluations. A thread takes the one that has waited longest, for one
+// evaluation, so that three starts keep two threads busy.
+void run_round(Backend& backend, std::vector<Runner*> waiting, int evaluations) {
+  std::mutex mutex;
+  const auto exchange = [&](Runner* last) -> Runner* {
+    const std::lock_guard lock(mutex);
+    if (last != nullptr && !last->search.done() && last->scorer.evaluations < evaluations)
+      waiting.push_back(last);
+    if (waiting.empty()) return nullptr;
+    Runner* next = waiting.front();
+    waiting.erase(waiting.begin());
+    return next;
+  };
+  backend.for_each(std::ssize(waiting), [&](Size) {
+    for (Runner* runner = exchange(nullptr); runner != nullptr; runner = exchange(runner)) runner->advance();
+  });
+}
 
 struct ScoredPoint {
   Vector point;
@@ -129,7 +148,7 @@ SearchResult race(const SearchTask& task, const std::vector<Vector>& starts) {
       if (!runner->search.done()) running.push_back(runner.get());
     }
     if (running.empty()) break;
-    first.backend().for_each(std::ssize(running), [&](Size i) { running[i]->advance(kEvaluationsInRound); });
+    run_round(first.backend(), running, round * kEvaluationsInRound);
     double best = kNoScore;
     for (const auto& runner : runners) best = std::max(best, runner->outcome().score);
     first.report_progress("racing starts", round * kEvaluationsInRound, best);
