@@ -60,8 +60,13 @@ KRIG_RECORD(SystemInfo, version, simd, blas, threads, cuda_architectures, cuda_p
 
 template <>
 struct Convert<Parameters> {
-  static nb::object write(Parameters values) {
-    return python_class("Parameters")(python::write<std::vector<Parameter>>(std::move(values)));
+  // Every gradient comes this way, so the fields go by position.
+  static nb::object write(const Parameters& values) {
+    const nb::object parameter = python_class("Parameter");
+    nb::list all;
+    for (const Parameter& each : values)
+      all.append(parameter(python::write(each.name), each.value, each.fixed));
+    return python_class("Parameters")(all);
   }
 };
 

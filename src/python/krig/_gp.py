@@ -26,6 +26,7 @@ from ._posterior import Posterior
 from ._transform import Transform
 
 _Model = TypeVar("_Model", bound="GP")
+_NO_COLUMNS = Columns()
 
 
 class Fit(NamedTuple):
@@ -151,6 +152,7 @@ class GP(Immutable):
         transform = Transform.parse(transform) if isinstance(transform, str) else transform
         model = object.__new__(type(self))
         vars(model).update(vars(self), _native=_core.gp_with_transform(self, transform)._native)
+        vars(model).pop("_class_rule", None)
         return model
 
     def covariance(self, x: ArrayLike, options: Options | None = None) -> CovarianceOperator:
@@ -167,7 +169,7 @@ class GP(Immutable):
         model, rows, targets, columns = self._read(x, y)
         posterior: Posterior = _core.gp_condition(model, rows, targets, options or Options())
         warn(_core.posterior_warnings(posterior))
-        return posterior if columns == Columns() else posterior.with_columns(columns)
+        return posterior if columns == _NO_COLUMNS else posterior.with_columns(columns)
 
     def fit(
         self, x: Table, y: Table, options: Options | None = None, fit_options: FitOptions | None = None
@@ -193,7 +195,7 @@ class GP(Immutable):
     def _read(self, x: Table, y: Table) -> tuple[GP, Array, Any, Columns]:
         """The model for these data, the data as it takes them, and their names."""
         named, names = named_columns(x, "x"), tuple(named_columns(y, "y") or ())
-        targets, classes = read_targets(y, Columns(), "y", class_rule=self._class_rule())
+        targets, classes = read_targets(y, _NO_COLUMNS, "y", class_rule=self._class_rule)
         given = self._given_kernel
         if named is None:
             rows, inputs = as_points(x, "x"), coding_of(x)
@@ -218,6 +220,7 @@ class GP(Immutable):
     def _given_kernel(self) -> Kernel | None:
         return None if self.kernel == _default_kernel() else self.kernel
 
+    @cached_property
     def _class_rule(self) -> str:
         likelihood = self.likelihood
         is_default = likelihood.kind == "gaussian" and likelihood.noise is None
