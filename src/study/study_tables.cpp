@@ -68,7 +68,7 @@ void add_variables(Space& space, const Cells& table, const StudyTables& tables,
   }
   if (!unused.empty())
     warnings.push_back(table.source() + ": " + quote(unused) +
-                       " ignored; name them among the inputs to model them");
+                       " ignored; name them among the inputs (--inputs) to model them");
 }
 
 // A spreadsheet rounds the candidates that are pasted into it, so a row within a thousandth of one is that
@@ -141,14 +141,8 @@ Dataset read_inputs(const Cells& table, Space& space, const StudyTables& tables,
   return data;
 }
 
-std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTables& tables,
-                               const std::vector<StudyOutcome>& outcomes,
-                               std::vector<std::string>& warnings) {
-  Dataset data = read_inputs(table, space, tables, warnings);
-  snap_to_candidates(space, data.x);
+std::vector<Trial> pending_trials(const Dataset& data) {
   std::vector<Trial> trials(data.rows.size());
-  std::set<std::string> codes(tables.missing.begin(), tables.missing.end());
-  std::set<std::size_t> states;
   for (Index i = 0; i < data.x.rows(); ++i) {
     for (Index k = 0; k < data.x.cols(); ++k) {
       const Column& column = data.columns.inputs[k];
@@ -158,14 +152,15 @@ std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTabl
         trials[i].values[column.name] = data.x(i, k);
       }
     }
-    for (std::size_t j = 0; j < table.columns(); ++j) {
-      if (std::ranges::count(data.input_places, j) > 0 || !says_failed(table, data.rows[i], j)) continue;
-      trials[i].state = Trial::State::failed;
-      codes.emplace(table.cell(data.rows[i], j));
-      states.insert(j);
-    }
   }
-  const WithMissingCodes cells(table, {codes.begin(), codes.end()});
+  return trials;
+}
+
+// A trial that has not failed gets all of its outcomes or none. `missing` includes the words for failure.
+void read_outcomes(const Cells& table, const Dataset& data, const std::set<std::string>& missing,
+                   const std::vector<StudyOutcome>& outcomes, std::vector<Trial>& trials,
+                   std::vector<std::string>& warnings) {
+  const WithMissingCodes cells(table, {missing.begin(), missing.end()});
   ColumnReader reader(cells, data.rows, warnings, mark_named(data.columns.decimal_mark));
   const ColumnNames names(table.names(), table.source());
   std::set<std::size_t> taken(data.input_places.begin(), data.input_places.end());
@@ -196,6 +191,38 @@ std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTabl
         "{}: {} row(s) lack some of the outcomes, and count as pending; write failed for a run that failed",
         table.source(), unclear.size()));
   }
+}
+
+void bound_by_data(Space& space, const Matrix& x, std::vector<std::string>& warnings) {
+  std::vector<std::string> unbounded;
+  for (Index k = 0; k < x.cols(); ++k) {
+    Variable& variable = space.variables[k];
+    if (!is_left_to_tables(variable)) continue;
+    variable.lower = x.col(k).minCoeff();
+    variable.upper = x.col(k).maxCoeff();
+    unbounded.push_back(variable.name);
+  }
+  if (!unbounded.empty())
+    warnings.push_back("no bounds for " + quote(unbounded) + ", so the range of the data is searched");
+}
+
+std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTables& tables,
+                               const std::vector<StudyOutcome>& outcomes,
+                               std::vector<std::string>& warnings) {
+  Dataset data = read_inputs(table, space, tables, warnings);
+  snap_to_candidates(space, data.x);
+  std::vector<Trial> trials = pending_trials(data);
+  std::set<std::string> missing(tables.missing.begin(), tables.missing.end());
+  std::set<std::size_t> states;  // The columns that say "failed"
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    for (std::size_t j = 0; j < table.columns(); ++j) {
+      if (std::ranges::count(data.input_places, j) > 0 || !says_failed(table, data.rows[i], j)) continue;
+      trials[i].state = Trial::State::failed;
+      missing.emplace(table.cell(data.rows[i], j));
+      states.insert(j);
+    }
+  }
+  read_outcomes(table, data, missing, outcomes, trials, warnings);
 
   std::vector<std::string> ignored;
   for (const std::size_t j : spare_columns(table, space, outcomes)) {
@@ -208,16 +235,7 @@ std::vector<Trial> read_trials(const Cells& table, Space& space, const StudyTabl
     warnings.push_back(table.source() + ": " + quote(ignored) +
                        " ignored, as no input or outcome of the study");
 
-  std::vector<std::string> unbounded;
-  for (Index k = 0; k < data.x.cols(); ++k) {
-    Variable& variable = space.variables[k];
-    if (!is_left_to_tables(variable) || tables.candidates != nullptr || data.x.rows() == 0) continue;
-    variable.lower = data.x.col(k).minCoeff();
-    variable.upper = data.x.col(k).maxCoeff();
-    unbounded.push_back(variable.name);
-  }
-  if (!unbounded.empty())
-    warnings.push_back("no bounds for " + quote(unbounded) + ", so the range of the data is searched");
+  if (tables.candidates == nullptr && data.x.rows() > 0) bound_by_data(space, data.x, warnings);
   warn_of_rows_outside(table, space, data.x, warnings);
   return trials;
 }
@@ -230,7 +248,8 @@ Study study_from_tables(Space space, const StudyOptions& study_options, const Op
   if (const Cells* table = tables.candidates != nullptr ? tables.candidates : tables.trials)
     add_variables(space, *table, tables, outcomes, warnings);
   if (space.variables.empty())
-    throw InvalidArgument("a study needs inputs: give their bounds, or some candidates");
+    throw InvalidArgument(
+        "a study needs inputs: give their bounds (--bounds), or some candidates (--candidates)");
   std::vector<std::string> names;
   std::ranges::transform(space.variables, std::back_inserter(names), &Variable::name);
   for (const std::size_t k : ColumnNames(names, "the list of inputs").choose(tables.integers))
