@@ -31,9 +31,9 @@ void add_table_flags(Command& command, Arguments& a) {
               })
       ->take_all();
   command.text("--encoding", "NAME", table.encoding,
-               "Such as cp1251 or shift_jis (default: UTF-8, or a named guess)");
+               "The file's encoding, such as cp1251 (default: UTF-8, or a guess with a warning)");
   command.text("--sheet", "NAME", table.sheet,
-               "Of a workbook, by name or by place from 1 (default: the first)");
+               "The workbook's sheet, by name or by position from 1 (default: the first)");
   command.flag("--header", "The first row holds names, even if they are numbers",
                [&table] { table.has_header = true; });
   command.flag("--no-header", "The first row holds data", [&table] { table.has_header = false; });
@@ -47,16 +47,18 @@ void add_table_flags(Command& command, Arguments& a) {
 void add_computing_flags(Command& command, Options& options) {
   using Given = const std::string&;
   command.heading("Computing");
-  command.option("--device", "auto|cpu|cuda[:N]", "cuda never falls back to the CPU (default: auto)",
+  command.option("--device", "auto|cpu|cuda[:N]",
+                 "Where to compute; cuda never falls back to the CPU (default: auto)",
                  [&](Given given) { options.device = Device::parse(given); });
-  command.option("--precision", "float64|float32", "Of the large matrices (default: the model's, or float64)",
+  command.option("--precision", "float64|float32",
+                 "The precision of the large matrices (default: the model's, or float64)",
                  [&](Given given) { options.precision = parse_precision(given); });
   command.option("--solver", "auto|cholesky|cg|kronecker|state-space",
-                 "How to solve (default: the model's, or auto)",
+                 "The solver for the covariance matrix (default: the model's, or auto)",
                  [&](Given given) { options.solver = parse_solver(given); });
   command.option("--threads", "N", "The most CPU threads (default: one for each core)",
                  [&](Given given) { options.threads = number_in(given, 0); });
-  command.option("--seed", "N", "For every random choice (default: 0)",
+  command.option("--seed", "N", "The seed of every random choice (default: 0)",
                  [&](Given given) { options.seed = number_in<std::uint64_t>(given, 0); });
 }
 
@@ -64,15 +66,16 @@ void add_cg_flags(Command& command, IterativeOptions& cg) {
   using Given = const std::string&;
   command.heading("Conjugate gradients");
   command.option("--cg-tolerance", "SHARE",
-                 "The error of a mean, against the targets' deviation (default: 0.001)",
+                 "The largest error of a mean, over the targets' standard deviation (default: 0.001)",
                  [&](Given given) { cg.tolerance = number_in(given, least_tolerance); });
-  command.option("--cg-variance-tolerance", "SHARE", "The relative error of a variance (default: 0.01)",
+  command.option("--cg-variance-tolerance", "SHARE",
+                 "The largest relative error of a variance (default: 0.01)",
                  [&](Given given) { cg.variance_tolerance = number_in(given, least_tolerance); });
-  command.option("--cg-iterations", "N", "The most for each solve (default: 2000)",
+  command.option("--cg-iterations", "N", "The most iterations of each solve (default: 2000)",
                  [&](Given given) { cg.max_iterations = number_in<std::int64_t>(given, 1); });
-  command.option("--cg-rank", "N", "Of the preconditioner (default: from the rows and the memory)",
+  command.option("--cg-rank", "N", "The preconditioner's rank (default: chosen from the rows and the memory)",
                  [&](Given given) { cg.preconditioner_rank = number_in<std::int64_t>(given, 0); });
-  command.option("--cg-probes", "N", "Random vectors behind the log likelihood (default: 16)",
+  command.option("--cg-probes", "N", "How many random vectors estimate the log likelihood (default: 16)",
                  [&](Given given) { cg.probes = number_in(given, 2); });
   command.flag("--cg-allow-unconverged", cg.allow_unconverged,
                "Warn, rather than fail, if conditioning misses its tolerance");
@@ -82,7 +85,8 @@ void add_noise_column_flags(Command& command, Arguments& a, const std::string& o
   CLI::Option* variances = command.text("--noise-column", "NAME", a.noise_column,
                                         "The column with each row's noise variance" + otherwise);
   command
-      .option("--error-column", "NAME", "The same as a standard deviation, such as an error bar",
+      .option("--error-column", "NAME",
+              "The column with each row's noise standard deviation, such as an error bar",
               [&a](const std::string& given) {
                 a.noise_column = given;
                 a.noise_is_deviation = true;
@@ -98,36 +102,39 @@ void add_prediction_neighbours(Command& command, Arguments& a, const std::string
 }
 
 void add_fit_flags(Command& fit, Arguments& a) {
-  fit.heading("Columns, by name or by place from 1");
+  fit.heading("Columns, by name or by position from 1");
   fit.list("--target", "NAME", a.targets, "The column to predict (default: the last); repeat it for several");
   fit.list("--inputs", "NAME,...", a.inputs, "The input columns (default: all the others)")
       ->allow_extra_args();
   fit.list("--categorical", "NAME,...", a.categorical, "Inputs that hold categories");
   add_noise_column_flags(fit, a, "");
-  fit.text("--exposure", "NAME", a.exposure, "For counts: the column that their rate is in proportion to");
+  fit.text("--exposure", "NAME", a.exposure,
+           "For counts: the column with each row's exposure, such as time or population");
   fit.list("--lonlat", "LON,LAT", a.lonlat,
            "Inputs that are places on the Earth, in degrees; lengthscales are then in km");
   fit.heading("Model");
-  fit.option(
-      "--kernel", "TEXT",
-      "auto to compare several, or such as \"rbf() + periodic(period=fixed(1))\" (default: Matern 5/2)",
-      [&](const std::string& given) { a.kernel = given; });
+  fit.option("--kernel", "TEXT",
+             "A kernel, such as \"rbf() + periodic()\", or auto to compare several (default: ARD Matern 5/2)",
+             [&](const std::string& given) { a.kernel = given; });
   fit.choice("--likelihood",
              "gaussian|heteroskedastic|student-t|bernoulli|poisson|negative-binomial|softmax|robust-max",
-             "How observations arise (default: gaussian, or softmax for a target of text)",
+             "The noise model, or one for classification or counts (default: gaussian, or softmax for a "
+             "target of text)",
              [&](const std::string& given) {
                a.likelihood = given;
                a.names_likelihood = true;
              });
-  fit.choice("--method", "laplace|variational",
-             "For other noise than Gaussian (default: variational, or laplace for bernoulli)",
-             [&](const std::string& given) { a.method = given; });
+  fit.choice(
+      "--method", "laplace|variational",
+      "The approximation for a non-Gaussian likelihood (default: variational, or laplace for bernoulli)",
+      [&](const std::string& given) { a.method = given; });
   fit.choice("--transform", "none|log|box-cox|auto", a.transform,
              "Model a transform of positive targets; results stay in their units");
   fit.flag("--fidelities", a.fidelities,
-           "The targets are one quantity, from the lowest fidelity to the highest");
+           "Multi-fidelity: the targets are one quantity, from the lowest fidelity to the highest");
   fit.choice("--mean", "zero|constant|linear|quadratic", a.mean, "The prior mean");
-  fit.option("--noise", "VARIANCE", "The noise to start from; with several targets, one or a,b,...",
+  fit.option("--noise", "VARIANCE",
+             "The noise variance to start from; with several targets, one number or a list a,b,...",
              [&](const std::string& given) {
                for (const std::string& item : split(given, ','))
                  a.noise.push_back(number_in(item, -HUGE_VAL));
@@ -145,8 +152,8 @@ void add_fit_flags(Command& fit, Arguments& a) {
   fit.option("--batch-size", "N", "The rows in each step of SVGP (default: 1024)",
              [&](const std::string& given) { a.batch_size = number_in<std::int64_t>(given, 1); });
   fit.flag("--fix-noise", a.fix_noise, "Hold the noise at --noise");
-  fit.flag("--no-optimize", a.no_optimize, "Use the given numbers exactly");
-  fit.flag("--no-priors", a.no_priors, "Plain maximum likelihood");
+  fit.flag("--no-optimize", a.no_optimize, "Keep the hyperparameters as given");
+  fit.flag("--no-priors", a.no_priors, "Use maximum likelihood in place of the MAP estimate");
   fit.flag("--all-rows", a.all_rows, "Finish the fit on all rows, however long that takes");
   fit.choice("--objective", "likelihood|loo", a.objective,
              "Maximise the marginal or the leave-one-out likelihood");
@@ -166,13 +173,13 @@ void add_next_flags(Command& next, Arguments& a) {
   next.text("--candidates", "TABLE", a.candidates, "Choose only among the rows of this table");
   next.list("--inputs", "NAME,...", a.inputs,
             "Further inputs, with the range of the candidates or of the runs");
-  next.option("--digits", "N", "Of each range, in a suggestion (default: 4); 0 keeps all",
+  next.option("--digits", "N", "Round suggestions to N digits of each range (default: 4); 0 keeps all",
               [&](const std::string& given) { a.study.digits = number_in(given, 0); });
   next.heading("Outcomes");
-  next.list("--maximize,--maximise", "NAME,...", a.study.maximize, "Outcomes to raise");
-  next.list("--minimize,--minimise", "NAME,...", a.study.minimize, "Outcomes to lower");
+  next.list("--maximize,--maximise", "NAME,...", a.study.maximize, "The outcomes to maximise");
+  next.list("--minimize,--minimise", "NAME,...", a.study.minimize, "The outcomes to minimise");
   next.list("--require", "TEXT", a.study.require,
-            "A limit on an outcome, such as 'impurity<=2'; repeat it for several");
+            "A constraint on an outcome, such as 'impurity<=2'; repeat it for several");
   next.flag("--exact", a.study.exact, "The outcomes have no noise");
   next.option("--initial-trials", "N", "The size of the first, space-filling design (default: 5 to 10)",
               [&](const std::string& given) { a.study.initial_trials = number_in<std::int64_t>(given, 1); });
@@ -184,11 +191,11 @@ void add_forecast_flags(Command& forecast, Arguments& a) {
       .option("--horizon", "H", "How many steps ahead",
               [&](Given given) { a.horizon = number_in<std::int64_t>(given, 1); })
       ->required();
-  forecast.option("--level", "SHARE", "Of the prediction interval (default: 0.95)",
+  forecast.option("--level", "SHARE", "The probability of the prediction interval (default: 0.95)",
                   [&](Given given) { a.forecast.level = number_in(given, 0.0); });
   forecast
       .option("--period", "P,...|none",
-              "The cycles, in the time's units or in days for dates (default: they are found)",
+              "The seasonal periods, in the time's units or in days for dates (default: detected)",
               [&](Given given) {
                 std::vector<double>& periods =
                     a.forecast.periods ? *a.forecast.periods : a.forecast.periods.emplace();
@@ -199,9 +206,9 @@ void add_forecast_flags(Command& forecast, Arguments& a) {
   forecast.flag("--backtest", a.backtest,
                 "In place of a forecast, score earlier ones beside the seasonal naive forecast");
   forecast.text("--plot", "SVG", a.output, "Also draw the forecast, its trend and its seasons");
-  forecast.heading("Columns, by name or by place from 1");
+  forecast.heading("Columns, by name or by position from 1");
   forecast.list("--time", "NAME,...", a.time,
-                "The times, or their year, month, day and hour (default: they are found)");
+                "The times, or their year, month, day and hour (default: detected)");
   forecast.list("--target", "NAME", a.targets,
                 "The column to forecast (default: the last that holds numbers)");
   forecast.list("--by", "NAME,...", a.by, "Columns that tell many series apart; each is forecast on its own");
@@ -218,7 +225,7 @@ void add_map_flags(Command& predict, Arguments& a) {
                  });
   predict
       .list("--bounds", "NAME=LOW:HIGH", a.bounds,
-            "For --grid, the range of an input (default: the data's); NAME=VALUE holds it")
+            "For --grid, the range of an input (default: the data's); NAME=VALUE fixes it")
       ->allow_extra_args();
 }
 
@@ -247,7 +254,7 @@ void add_commands(CLI::App& app, Arguments& a) {
                 "model.krig test.csv\n  krig score model.krig --loo");
   score.positional("MODEL", a.model, model_help);
   score.positional("TEST", a.table, table_help);
-  score.flag("--loo", a.leave_one_out, "In place of TEST, predict each training row from the others");
+  score.flag("--loo", a.leave_one_out, "In place of TEST, use leave-one-out cross-validation");
   score.option("--folds", "K", "In place of TEST, cross-validate the training rows in K folds",
                [&](const std::string& given) { a.folds = number_in<std::int64_t>(given, 2); });
   score.flag("--blocks", a.blocks,
@@ -256,7 +263,7 @@ void add_commands(CLI::App& app, Arguments& a) {
              "With --loo or --folds, print each row's residual in place of the scores");
   score.flag("--json", a.json, json_help);
 
-  Command update(app, "update", "Add rows to a model, keeping its parameters",
+  Command update(app, "update", "Add rows to a model, keeping its hyperparameters",
                  "model.krig new.csv -o model.krig");
   update.positional("MODEL", a.model, model_help);
   update.positional("NEW", a.table, table_help);
@@ -264,7 +271,7 @@ void add_commands(CLI::App& app, Arguments& a) {
   add_noise_column_flags(update, a, " (default: as in fit)");
   update.flag("--json", a.json, json_help);
 
-  Command forecast(app, "forecast", "Continue a time series, with no model file",
+  Command forecast(app, "forecast", "Forecast a time series, with no model file",
                    "sales.csv --horizon 12 --plot sales.svg");
   forecast.positional("TABLE", a.table, table_help);
   forecast.flag("--json", a.json, json_help);
@@ -275,14 +282,13 @@ void add_commands(CLI::App& app, Arguments& a) {
   suggest.positional("MODEL", a.model, model_help);
   suggest
       .list("--bounds", bounds_type, a.bounds,
-            "The range of each input (default: the data's); NAME=VALUE holds it")
+            "The range of each input (default: the data's); NAME=VALUE fixes it")
       ->allow_extra_args();
   suggest.list("--integer", "NAME,...", a.integers, "Inputs that take whole numbers");
   suggest.option("-q", "N", "How many experiments (default: 1)",
                  [&](const std::string& given) { a.count = number_in(given, 1); });
-  suggest.flag("--minimize", a.minimize, "Seek the least target, not the greatest");
-  suggest.choice("--acquisition", "ei|ucb|kg|thompson|variance",
-                 "What makes an experiment worth running (default: ei)",
+  suggest.flag("--minimize,--minimise", a.minimize, "Minimise the target in place of maximising it");
+  suggest.choice("--acquisition", "ei|ucb|kg|thompson|variance", "The acquisition function (default: ei)",
                  [&](const std::string& given) { a.acquisition = given; });
   suggest.text("--pending", "TABLE", a.pending,
                "Experiments that are under way, such as an earlier suggestion");
@@ -301,7 +307,7 @@ void add_commands(CLI::App& app, Arguments& a) {
   plot.positional("MODEL", a.model, model_help);
   plot.text("-o,--output", "SVG", a.output, "The picture to write")->required();
   plot.list("--bounds", bounds_type, a.bounds,
-            "The range of an input (default: the data's); NAME=VALUE holds it")
+            "The range of an input (default: the data's); NAME=VALUE fixes it")
       ->allow_extra_args();
   plot.list("--target", "NAME", a.targets, "Which of several targets to draw (default: all)");
   plot.text("--title", "TEXT", a.title, "The heading (default: the targets' names)");
@@ -335,74 +341,11 @@ void add_commands(CLI::App& app, Arguments& a) {
   }
 }
 
-// The rules that hold between flags.
-void check_usage(Arguments& a) {
-  // A flag that takes many values also takes a file name that follows them.
-  const auto take_back = [](Words& values, std::string& file) {
-    if (!file.empty() || values.size() < 2 || values.back().find('=') != std::string::npos) return;
-    file = values.back();
-    values.pop_back();
-  };
-  take_back(a.inputs, a.table);
-  take_back(a.bounds, a.command == "next" ? a.table : a.model);
-
-  const auto refuse = [](bool is_wrong, const std::string& message) {
-    if (is_wrong) throw UsageError(message);
-  };
-  const bool starts_from_table = a.command == "fit" || a.command == "next" || a.command == "forecast";
-  refuse(a.model.empty() && !starts_from_table && a.command != "info", "a model file is required");
-  refuse(a.table.empty() && (starts_from_table || a.command == "update"), "a table is required");
-  refuse(a.command == "predict" && a.table.empty() && a.grid.empty(), "a table is required, or --grid");
-  refuse(!a.grid.empty() && !(a.table.empty() && a.keep.empty()), "--grid takes no table, and no --keep");
-  refuse(a.command == "predict" && !a.bounds.empty() && a.grid.empty(), "--bounds needs --grid");
-  refuse(a.command == "score" &&
-             (a.table.empty() ? 0 : 1) + (a.leave_one_out ? 1 : 0) + (a.folds > 0 ? 1 : 0) != 1,
-         "give either a table or --loo or --folds");
-  refuse(a.blocks && a.folds == 0, "--blocks needs --folds");
-  refuse(a.residuals && (!a.table.empty() || a.json),
-         "--residuals needs --loo or --folds, and prints CSV, not JSON");
-  refuse(a.command == "forecast" && a.targets.size() > 1, "forecast takes one --target");
-  refuse(a.backtest && !a.output.empty(), "give --backtest or --plot, not both");
-  refuse(a.kernel == "auto" && (a.no_optimize || a.fidelities),
-         "--kernel auto cannot go with --no-optimize or --fidelities");
-  refuse(!a.lonlat.empty() && a.kernel.value_or("auto") != "auto",
-         "give a kernel of your own radius=6371 in place of --lonlat");
-  refuse(a.command == "next" && a.study.maximize.empty() && a.study.minimize.empty(),
-         "name an outcome with --maximize or --minimize");
-  refuse(a.command == "next" && a.table_options.has_header == false, "the table of runs needs a header");
-  refuse(a.sobol && a.model.empty(), "--sobol needs a model");
-  refuse(a.command == "info" && !a.bounds.empty() && !a.sobol, "--bounds needs --sobol");
-  refuse(a.check && !a.model.empty(), "--check takes no model");
-  refuse(a.check && a.options.device == Device::cpu(),
-         "--check compares a GPU with the CPU; give --device cuda:N");
-  refuse(a.output == "-", "-o needs the name of a file");
-  refuse(a.fix_noise && a.noise.empty() && a.noise_column.empty(), "--fix-noise needs --noise");
-  const std::string noise_flag = a.noise_flag();
-  refuse(!a.noise.empty() && !a.noise_column.empty(), "give --noise or " + noise_flag + ", not both");
-  refuse(!a.noise_column.empty() && a.likelihood != "gaussian", noise_flag + " needs --likelihood gaussian");
-  const bool is_gaussian = a.likelihood == "gaussian" || a.likelihood == "heteroskedastic";
-  const bool has_counts = a.likelihood == "poisson" || a.likelihood == "negative-binomial";
-  refuse(a.neighbours > 0 && !is_gaussian, "--neighbours needs --likelihood gaussian or heteroskedastic");
-  refuse(a.transform != "none" && !is_gaussian, "--transform needs --likelihood gaussian or heteroskedastic");
-  refuse(!a.exposure.empty() && !has_counts, "--exposure needs --likelihood poisson or negative-binomial");
-  refuse(a.method == "laplace" && a.inducing > 0, "--inducing needs --method variational");
-  refuse(!a.method.empty() && a.neighbours > 0, "give --neighbours or --method, not both");
-  refuse(a.fidelities && a.targets.size() < 2, "--fidelities needs a --target for each, from the lowest");
-  refuse(a.hyperparameter_samples > 0 && a.no_optimize,
-         "give --hyperparameter-samples or --no-optimize, not both");
-  refuse(a.neighbours > 0 && a.inducing > 0, "give --neighbours or --inducing, not both");
-  refuse(a.command == "fit" && a.prediction_neighbours > 0 && a.neighbours == 0,
-         "--prediction-neighbours needs --neighbours");
-  refuse(a.joint && (a.leave_one_out || a.folds > 0), "--joint needs a table, not --loo or --folds");
-  refuse(!a.noise.empty() && !is_gaussian && a.likelihood != "student-t",
-         "--likelihood " + a.likelihood + " has no noise to set");
-}
-
 }  // namespace
 
 Arguments parse_arguments(int argc, char** argv) {
   Arguments arguments;
-  CLI::App app("Gaussian-process regression on the CPU and on CUDA", "krig");
+  CLI::App app("Gaussian-process regression and classification on the CPU and on CUDA", "krig");
   app.set_version_flag("--version", "krig " + version());
   app.require_subcommand(0, 1);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");

@@ -102,5 +102,7 @@ struct Arguments {
 
 // Throws UsageError.
 Arguments parse_arguments(int argc, char** argv);
+// Throws UsageError if the flags do not go together, or a file is missing.
+void check_usage(Arguments& a);
 
 }  // namespace krig::cli

@@ -239,11 +239,15 @@ class Fitter {
           "the objective could not be evaluated at any start, so the parameters are first guesses");
     } else if (!best.converged) {
       warnings.push_back(
-          fmt::format("the optimiser stopped after {} evaluations without converging", best.evaluations));
+          fmt::format("the optimiser stopped after {} evaluations without converging; give starting values "
+                      "(--kernel, --noise), "
+                      "or in code raise max_evaluations",
+                      best.evaluations));
     }
     if (rows < x_.rows()) {
       warnings.push_back(
-          fmt::format("the parameters were learned on {} of the {} rows; ask for all rows to use the rest",
+          fmt::format("the parameters were learned on {} of the {} rows; ask for all rows to use the rest "
+                      "(all_rows, --all-rows)",
                       rows, x_.rows()));
     }
     const InferenceMethod& method = asked_.choose(*whole_, Purpose::fit);

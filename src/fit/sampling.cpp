@@ -68,7 +68,8 @@ HyperparameterDraws sample_hyperparameters(const SearchTask& task, const Vector&
   if (r_hat > kLargestRHat || effective < static_cast<double>(std::min(count, kEnoughEffective))) {
     warnings.push_back(fmt::format(
         "the chains of the hyperparameters mixed poorly (R-hat {:.2f}, {:.0f} effective draws), "
-        "so intervals may be too narrow; ask for {} hyperparameter samples, or give narrower priors",
+        "so intervals may be too narrow; raise hyperparameter_samples (--hyperparameter-samples {}), "
+        "or give narrower priors",
         r_hat, effective, 4 * settings.draws));
   }
   HyperparameterDraws draws{Matrix(mode.size(), count),

@@ -183,10 +183,10 @@ void warn_of_float32(const CgProblem& cg, const CgSolution& solution, Summary& s
   const double error = epsilon_of(Real::f32) * cg.system().prior().maxCoeff() * solution.alpha.stableNorm() /
                        MeanGoal(cg, solution.trend).unit;
   if (error <= cg.system().options().tolerance) return;
-  summary.warnings.push_back(
-      fmt::format("float32 may move the means of joint predictions, gradients and fantasies by {:.1g} of the "
-                  "targets' spread; predict() is not affected; add noise or use float64",
-                  error));
+  summary.warnings.push_back(fmt::format(
+      "float32 may move the means of joint predictions, gradients and fantasies by {:.1g} of the "
+      "targets' spread; predict() is not affected; add noise or use float64 (--precision float64)",
+      error));
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace krig::detail {
 Grid required_grid(const Problem& problem) {
   Grid grid = find_grid(problem, problem.rows());
   if (grid.obstacle.empty()) return grid;
-  throw Unsupported("the kronecker solver cannot be used: " + grid.obstacle + "; use the solver auto");
+  throw Unsupported("the kronecker solver cannot be used: " + grid.obstacle +
+                    "; use the solver auto (--solver auto)");
 }
 
 GridSystem::GridSystem(const Problem& problem, const Grid& grid, double jitter)

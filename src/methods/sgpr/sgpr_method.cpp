@@ -56,7 +56,8 @@ class SgprPosterior final : public WhitenedPosterior {
     constexpr double kLargestShare = 0.1;
     constexpr Index kMostRows = 256;
     const std::string warning =
-        "float32 cannot resolve inducing points this close together, so variances are too large; use float64";
+        "float32 cannot resolve inducing points this close together, so variances are too large; use float64 "
+        "(--precision float64)";
     if (std::ranges::count(summary.warnings, warning) > 0) return;
     const Matrix rows =
         problem.x(Eigen::seq(0, problem.rows() - 1, ceil_div(problem.rows(), kMostRows)), Eigen::all);

@@ -25,7 +25,7 @@ void check_state_count(double states) {
   if (states <= kMostStates) return;
   throw Unsupported(
       fmt::format("the state-space solver cannot be used: the kernel needs over {} states, as "
-                  "periodic does at very short lengthscales; use the solver auto",
+                  "periodic does at very short lengthscales; use the solver auto (--solver auto)",
                   kMostStates));
 }
 

@@ -12,7 +12,8 @@ namespace krig::detail {
 SeriesKernel series_kernel_of(const BoundModel& model) {
   const Kernel kernel = model.kernel->lowered().kernel();
   if (const std::string obstacle = SeriesKernel::obstacle(kernel, model.layout()); !obstacle.empty())
-    throw Unsupported("the state-space solver cannot be used: " + obstacle + "; use the solver auto");
+    throw Unsupported("the state-space solver cannot be used: " + obstacle +
+                      "; use the solver auto (--solver auto)");
   return {kernel, model.layout()};
 }
 

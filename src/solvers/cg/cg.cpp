@@ -274,9 +274,10 @@ std::string CgResult::failure(const std::string& what) const {
   return fmt::format(
       "conjugate gradients did not converge for {} in {} iterations: the relative residual is {:.2g}; {}",
       what, iterations, residual(worst),
-      hit_limit ? "allow more iterations, raise the preconditioner's rank or add noise"
-                : "rounding allows no better, so add noise, loosen the tolerance or use the "
-                  "cholesky solver");
+      hit_limit ? "allow more iterations (max_iterations, --cg-iterations), raise the preconditioner's rank "
+                  "(preconditioner_rank, --cg-rank) or add noise"
+                : "rounding allows no better, so add noise, loosen the tolerance (--cg-tolerance) or use the "
+                  "cholesky solver (--solver cholesky)");
 }
 
 void CgResult::require(const std::string& what) const {

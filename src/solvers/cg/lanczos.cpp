@@ -103,7 +103,7 @@ DeviceMatrix root_times(const Operator& a, const View& v, double tolerance, Size
     if (done >= max_steps) {
       throw NotConverged(fmt::format(
           "the Lanczos square root did not converge in {} steps: the last changed it by {:.2g}; add noise or "
-          "allow more iterations",
+          "allow more iterations (max_iterations, --cg-iterations)",
           done, change));
     }
     const Size steps = std::min(max_steps, done + std::max<Size>(8, done / 2));

@@ -46,7 +46,7 @@ void warn_of_conditioning(double conditioning, Real real, Summary& summary) {
   if (!is_badly_conditioned(conditioning, real) || warns_of_conditioning(summary)) return;
   summary.warnings.push_back(fmt::format("{} (about {:.0e}), so results have few correct digits; add noise{}",
                                          kBadlyConditioned, conditioning,
-                                         real == Real::f32 ? " or use float64" : ""));
+                                         real == Real::f32 ? " or use float64 (--precision float64)" : ""));
 }
 
 }  // namespace krig::detail
