@@ -19,8 +19,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       }
     }
     if (size % 8 == 1 && !read.series.empty()) {
-      for (const double time : krig::forecast(read.series[0], 3, {.unit = read.unit}).times)
-        time_cells(read, time);
+      const krig::Forecast ahead =
+          krig::forecast(read.series[0].times, read.series[0].y, 3, {.unit = read.unit});
+      for (const double time : ahead.times) time_cells(read, time);
     }
   } catch (const krig::Error&) {
     return 0;
