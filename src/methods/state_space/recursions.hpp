@@ -3,6 +3,8 @@
 // With the rows in order of time, K + noise = L D Lᵀ, where L_ik = u_iᵀ Φ(t_i − t_k) w_k below a unit
 // diagonal. The w are the Kalman gains, the pivots D the innovations' variances, and L⁻¹y the innovations.
 // Nothing here inverts a state's covariance, so repeated times and modes that never decay need no care.
+// The loops are plain, since at these sizes Eigen's packed loads would wait for the scalar stores before
+// them.
 
 #include "methods/state_space/transition.hpp"
 
@@ -23,15 +25,21 @@ struct Filter {
     transition.span(time, later);
     time = later;
     transition.forward(explained);
-    explained.transposeInPlace();
-    transition.forward(explained);
+    transition.forward(explained.transpose());
     transition.forward(means);
   }
   double prior_variance() const { return transition.left().dot(transition.right()); }
   // The variance of the function now, given the earlier rows. It sets `unexplained`.
   double variance() {
-    unexplained.noalias() = transition.right() - transition.left().lazyProduct(explained);
-    return transition.left().dot(unexplained);
+    const auto& u = transition.extended_left();
+    double total = 0;
+    for (Index j = 0; j < explained.cols(); ++j) {
+      double sum = transition.right()[j];
+      for (Index i = 0; i < explained.rows(); ++i) sum -= u[i] * explained(i, j);
+      unexplained[j] = sum;
+      total += u[j] * sum;
+    }
+    return total;
   }
   // Its mean likewise, for each column of targets.
   auto mean() const { return means.lazyProduct(transition.left().transpose()); }
@@ -39,8 +47,9 @@ struct Filter {
   template <class Gain, class Innovations>
   void absorb(const Gain& gain, double pivot, const Innovations& innovations) {
     for (Index j = 0; j < explained.cols(); ++j) {
-      explained.col(j) += (pivot * gain[j]) * gain.transpose();
-      means.col(j) += gain[j] * innovations;
+      const double own = gain[j];
+      for (Index i = 0; i < explained.rows(); ++i) explained(i, j) += pivot * own * gain[i];
+      for (Index t = 0; t < means.rows(); ++t) means(t, j) += own * innovations[t];
     }
   }
 
@@ -63,6 +72,9 @@ struct Smoother {
     information.setZero(outer, kernel.states());
     weights.setZero(targets, outer);
     moments.setZero(outer);
+    alpha.resize(targets);
+    column_.resize(outer);
+    row_.resize(kernel.states());
   }
 
   // Takes in the next earlier row. Returns its entry of Z's diagonal, and sets `alpha`.
@@ -70,21 +82,38 @@ struct Smoother {
   double absorb(double earlier, const Gain& gain, double pivot, const Innovations& innovations) {
     move_to(earlier);
     const Index states = information.cols();
-    const auto u = transition.extended_left().template head<kOuter>(information.rows());
+    const Index outer = information.rows();
+    const auto& u = transition.extended_left();
     const double inverse_pivot = 1 / pivot;
-    column_.noalias() = information.lazyProduct(gain.transpose());
-    row_.noalias() = gain.lazyProduct(information.template topRows<States>(states));
-    const double precision = inverse_pivot + row_.dot(gain);
-    alpha.noalias() =
-        inverse_pivot * innovations - weights.template leftCols<States>(states).lazyProduct(gain.transpose());
-    if constexpr (kIsExtended) {
-      moments.noalias() += transition.extended_powers().cwiseProduct(
-          alpha.transpose().lazyProduct(weights) + column_.transpose() +
-          0.5 * (alpha.squaredNorm() - precision) * u);
+    for (Index i = 0; i < outer; ++i) column_[i] = 0;
+    double precision = inverse_pivot;
+    for (Index j = 0; j < states; ++j) {
+      for (Index i = 0; i < outer; ++i) column_[i] += information(i, j) * gain[j];
+      double sum = 0;
+      for (Index i = 0; i < states; ++i) sum += gain[i] * information(i, j);
+      row_[j] = sum;
+      precision += sum * gain[j];
     }
-    for (Index j = 0; j < states; ++j)
-      information.col(j) += (precision * u[j] - row_[j]) * u.transpose() - u[j] * column_;
-    for (Index j = 0; j < weights.cols(); ++j) weights.col(j) += u[j] * alpha;
+    double squared_alpha = 0;
+    for (Index t = 0; t < alpha.size(); ++t) {
+      double sum = inverse_pivot * innovations[t];
+      for (Index j = 0; j < states; ++j) sum -= weights(t, j) * gain[j];
+      alpha[t] = sum;
+      squared_alpha += sum * sum;
+    }
+    for (Index i = 0; i < outer; ++i) {
+      double moment = column_[i] + 0.5 * (squared_alpha - precision) * u[i];
+      for (Index t = 0; t < alpha.size(); ++t) {
+        moment += alpha[t] * weights(t, i);
+        weights(t, i) += u[i] * alpha[t];
+      }
+      if constexpr (kIsExtended) moments[i] += transition.extended_powers()[i] * moment;
+    }
+    for (Index j = 0; j < states; ++j) {
+      const double along = precision * u[j] - row_[j];
+      const double across = u[j];
+      for (Index i = 0; i < outer; ++i) information(i, j) += along * u[i] - across * column_[i];
+    }
     return precision;
   }
 
@@ -101,13 +130,10 @@ struct Smoother {
     transition.span(time, earlier);
     time = earlier;
     transition.backward(information);
-    transposed_ = information.transpose();
-    transition.template backward<kIsExtended>(transposed_);
-    information = transposed_.transpose();
+    transition.template backward<kIsExtended>(information.transpose());
     transition.template backward<kIsExtended>(weights);
   }
 
-  Eigen::Matrix<double, States, kOuter> transposed_;
   Eigen::Matrix<double, kOuter, 1> column_;
   typename Shapes::Row row_;
 };

@@ -62,7 +62,7 @@ bool SeriesSystem::filter(double jitter) {
 
     Eigen::Map<typename Shapes::Row> gain(factor_.gains.col(k).data(), kernel_.states());
     Eigen::Map<typename Shapes::Targets> innovation(innovations_.col(k).data(), innovations_.rows());
-    gain = inverse_pivot * filter.unexplained;
+    for (Index j = 0; j < gain.size(); ++j) gain[j] = inverse_pivot * filter.unexplained[j];
     innovation[0] = problem_.residual[row];
     innovation -= filter.mean();
     filter.absorb(gain, pivot, innovation);

@@ -81,7 +81,7 @@ class Transition {
 
   // x ← x Φᵀ, which carries each row of x forwards in time.
   template <class Rows>
-  void forward(Rows& x) const {
+  void forward(Rows&& x) const {
     for (std::size_t m = 0; m < steps_.size(); ++m) {
       const Block block = block_of(m);
       for (int i = 0; i < block.order; ++i) {
@@ -93,7 +93,7 @@ class Transition {
   }
   // x ← x Φ, with or without the extended states.
   template <bool kIsExtended = false, class Rows>
-  void backward(Rows& x) const {
+  void backward(Rows&& x) const {
     for (std::size_t m = 0; m < steps_.size(); ++m) {
       const Block block = block_of(m);
       const auto carry = [&](int order, int state) {
@@ -150,14 +150,16 @@ class Transition {
 
   template <class Rows>
   static void shear(Rows& x, int to, int from, int width, double weight) {
-    x.col(to) += weight * x.col(from);
-    if (width == 2) x.col(to + 1) += weight * x.col(from + 1);
+    for (Index row = 0; row < x.rows(); ++row) {
+      x(row, to) += weight * x(row, from);
+      if (!Shapes::kIsFixed && width == 2) x(row, to + 1) += weight * x(row, from + 1);
+    }
   }
   // Multiplies a state, which is complex if its width is 2, by cosine + i sine.
   template <class Rows>
   static void turn(Rows& x, int real, int width, double cosine, double sine) {
-    if (width == 1) {
-      x.col(real) *= cosine;
+    if (Shapes::kIsFixed || width == 1) {
+      for (Index row = 0; row < x.rows(); ++row) x(row, real) *= cosine;
       return;
     }
     for (Index row = 0; row < x.rows(); ++row) {
