@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
 from contextlib import ExitStack
@@ -18,6 +19,8 @@ def krig_step(case: Case) -> Work:
     """Through the public Python API, as the peers are."""
     import krig
 
+    if case.size("bits") == 256:  # hwy::DisableTargets, for all that are wider than AVX2
+        ctypes.CDLL(krig._core.__file__)["_ZN3hwy14DisableTargetsEl"](ctypes.c_int64(511))
     each = np.full(case.d, case.lengthscale)
     kernel = 1.0 * krig.matern(nu=2.5, lengthscale=each)
     if case.size("terms") == 4:

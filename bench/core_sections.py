@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from plot import time_against_n
-from runner import BENCH, Result, Runner
+from runner import AVX2_CASE, BENCH, Result, Runner
 from tables import Section, cell, get, label, least, number, table, times, verdict
 
 NAMES = {
@@ -25,7 +25,12 @@ def comparison(runner: Runner, cases: dict[str, tuple[str, ...]], from_python: b
         ours = [runner.krig(case)] + ([runner.peer("krig", case)] if from_python else [])
         theirs = [runner.peer(peer, case) if peer in some else {} for peer in peers]
         rows.append(
-            [label(case), *map(cell, ours), cell(ours[0], "floor_ms"), *map(cell, theirs)]
+            [
+                label(case.removesuffix(AVX2_CASE)),
+                *map(cell, ours),
+                cell(ours[0], "floor_ms"),
+                *map(cell, theirs),
+            ]
             + [
                 times(least(theirs) / get(ours[-1])),
                 cell(ours[-1], "peak_mb"),
@@ -85,6 +90,12 @@ def step(runner: Runner) -> str:
     svg = time_against_n("One likelihood step on one thread", {k: v for k, v in curves.items() if v})
     (BENCH.parent / "docs" / "step-time.svg").write_text(svg)
     return f"{text}\n\n![The time of a step against n](step-time.svg)"
+
+
+def step_avx2(runner: Runner) -> str:
+    return comparison(
+        runner, {f"step/n:{n}{AVX2_CASE}": STEP_PEERS for n in (128, 512, 2048)}, from_python=True
+    )
 
 
 def predict(runner: Runner) -> str:
@@ -155,6 +166,7 @@ def vectors(runner: Runner) -> str:
 SECTIONS = [
     Section("targets", targets, needs_data=True, is_published=False),
     Section("step", step),
+    Section("step_avx2", step_avx2),
     Section("predict", predict),
     Section("fantasy", fantasy),
     Section("fit", fit, needs_data=True),

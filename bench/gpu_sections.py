@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kit.cases import DENSE, PRODUCTS, SETS, WHOLE_TASKS, GpuCase
+from kit.cases import APPROXIMATIONS, DENSE, PRODUCTS, WHOLE_TASKS, GpuCase
 from kit.contents import data_file
 from runner import Result, Runner
 from tables import AWAITS, Section, get, label, number, table, verdict
@@ -52,7 +52,7 @@ def dense_table(source: Source) -> str:
 
 def large_table(source: Source) -> str:
     rows = []
-    for case in PRODUCTS + SETS + WHOLE_TASKS:
+    for case in PRODUCTS + APPROXIMATIONS + WHOLE_TASKS:
         figures = source(case)
         span = ", from the files to the scores" if case.text("data") else ""
         lines = [(f"{case.title}{span}, ms", "ms", case.must, case.aim)]

@@ -15,6 +15,16 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parent
 LIST_VERSIONS = "import importlib.metadata as m, json; print(json.dumps({d.name.lower(): d.version for d in m.distributions()}))"
 
+# Holds the libraries to AVX2, for a case that ends in AVX2_CASE.
+AVX2_CASE = "/bits:256"
+AVX2_ENVIRONMENT = {
+    "OPENBLAS_CORETYPE": "Haswell",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
 # A workload's counters, such as ms and peak_mb. It is empty if the case could not run.
 Result = dict[str, float]
 
@@ -77,6 +87,7 @@ class Runner:
                 *(f"--{k}={v}" for k, v in flags.items()),
             ]
             core = {"OPENBLAS_CORETYPE": self.blas_core} if self.blas_core else {}
+            core |= AVX2_ENVIRONMENT if case.endswith(AVX2_CASE) else {}
             ran = subprocess.run(
                 command, env={**os.environ, **core}, stdout=subprocess.PIPE, text=True, check=False
             )
@@ -95,7 +106,7 @@ class Runner:
         self.peers_used.add(package)
         key = (package, case, device, str(threads))
         if key not in self._results:
-            process = self._peer_process(package, device, threads)
+            process = self._peer_process(package, device, threads, case.endswith(AVX2_CASE))
             assert process.stdin is not None and process.stdout is not None
             print(case, file=process.stdin, flush=True)
             answer = json.loads(process.stdout.readline() or '{"error": "its process ended"}')
@@ -124,12 +135,13 @@ class Runner:
         }
         return [f"--{name}={value}" for name, value in flags.items()]
 
-    def _peer_process(self, package: str, device: str, threads: int) -> subprocess.Popen[str]:
-        key = (package, device, str(threads))
+    def _peer_process(self, package: str, device: str, threads: int, is_avx2: bool) -> subprocess.Popen[str]:
+        key = (package, device, str(threads), str(is_avx2))
         if key not in self._peers or self._peers[key].poll() is not None:
             environment = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
             environment |= {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
             environment["MALLOC_ARENA_MAX"] = "1"  # Other arenas give their memory back regardless
+            environment |= AVX2_ENVIRONMENT if is_avx2 else {}
             self._peers[key] = subprocess.Popen(
                 [
                     self._python_of[package],

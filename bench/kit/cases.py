@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 # The most that each size may be in a rehearsal. Past 128 rows, the Cholesky is cuSOLVER's.
-REHEARSAL_SIZES = {"n": 160, "m": 16, "updates": 4, "samples": 2, "warm": 40}
+REHEARSAL_SIZES = {"n": 160, "m": 16, "updates": 4, "samples": 2, "warm": 40, "inducing": 12, "batch": 40}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class GpuCase:
 
     @property
     def is_dense(self) -> bool:
-        return self.workload not in ("product", "vecchia_step", "million", "real_data")
+        return self.workload not in ("product", "vecchia_step", "svgp_step", "million", "real_data")
 
     @property
     def is_whole_task(self) -> bool:
@@ -84,7 +84,11 @@ PRODUCTS = [
     GpuCase("product/n:131072/columns:16", 23, 10, "float32", title="product, float32, 16 columns"),
     GpuCase("product/n:131072/columns:16", 115, 45, "float64", title="product, float64, 16 columns"),
 ]
-SETS = [GpuCase("vecchia_step/n:262144", title="Vecchia step, 262,144 places, 30 neighbours")]
+APPROXIMATIONS = [
+    GpuCase("vecchia_step/n:262144", title="Vecchia step, 262,144 places, 30 neighbours"),
+    GpuCase("svgp_step/n:36000/inducing:512/batch:1024", title="SVGP step, 512 inducing points, 1,024 rows"),
+    GpuCase("svgp_step/n:36000/inducing:512/batch:1024/classes:10", title="The same with 10 classes"),
+]
 WHOLE_TASKS = [
     GpuCase("million/n:1048576/warm:32768", 25000, 10000, "float32", title="million, float32 products"),
     GpuCase("real_data/data:elevators/warm:4096", 7000, 2000, title="elevators", scores=(0.0920, -0.96)),
@@ -100,7 +104,7 @@ def cases_of(stage: str, is_rehearsal: bool) -> list[GpuCase]:
     """The cases of the stage `benchmarks` or `large`, the shortest first."""
     if stage == "benchmarks":
         dense = [case for case in DENSE if case.rows <= MOST_QUICK_ROWS]
-        cases = sorted(dense + PRODUCTS, key=lambda case: case.must or 0) + SETS
+        cases = sorted(dense + PRODUCTS, key=lambda case: case.must or 0) + APPROXIMATIONS
     else:
         cases = [case for case in DENSE if case.rows > MOST_QUICK_ROWS] + WHOLE_TASKS
         cases.sort(key=lambda case: case.must or float("inf"))
