@@ -110,3 +110,21 @@ def test_a_checkpoint_is_refused_rather_than_empty():
     for call in (model.state_dict, lambda: model.load_state_dict({})):
         with pytest.raises(krig.Unsupported, match="krig.save"):
             call()
+
+
+@pytest.mark.parametrize("batch", [(), (3,), (2, 3)])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_samples_are_gpytorchs_whatever_the_base_samples(twins, batch, is_shared):
+    x = points(*batch, 4, seed=2).requires_grad_()
+    z = torch.randn(5, *batch, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(3))
+    if is_shared:
+        z = z.reshape(5, -1, 4)[:, 0].reshape(5, *[1] * len(batch), 4).expand_as(z)
+    ours, theirs = (model.posterior(x).rsample_from_base_samples(torch.Size([5]), z) for model in twins)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), x)[0] for each in (ours, theirs)))
+
+
+@pytest.mark.filterwarnings("ignore:A not p.d.")
+def test_a_repeated_point_is_still_sampled(twins):
+    samples = sampler(8)(twins[0].posterior(points(1, seed=4).expand(3, 6, 2)))
+    assert (samples - samples[..., :1, :]).abs().max() < 1e-2

@@ -25,6 +25,22 @@ from .torch import Fantasy, Posterior, _array
 __all__ = ["KrigModel"]
 
 
+class _Normal(MultivariateNormal):
+    def rsample(self, sample_shape: Sequence[int] = (), base_samples: Tensor | None = None) -> Tensor:
+        """BoTorch gives every set the same base samples, and then one matrix product draws them all."""
+        mean, z = self.loc, base_samples
+        if z is not None and z.shape == (*sample_shape, *mean.shape) and z.numel() and not z.requires_grad:
+            is_shared = all(z.size(k) == 1 or z.stride(k) == 0 for k in range(-mean.ndim, -1))
+            root, failures = torch.linalg.cholesky_ex(self.lazy_covariance_matrix.to_dense())
+            if is_shared and not failures.any():
+                q, of_first_set = mean.shape[-1], z[(..., *[0] * (mean.ndim - 1), slice(None))]
+                return torch.addmm(mean.flatten(), of_first_set.reshape(-1, q), root.reshape(-1, q).T).view(
+                    z.shape
+                )
+        samples: Tensor = super().rsample(torch.Size(sample_shape), base_samples)
+        return samples
+
+
 class KrigModel(Model, FantasizeMixin):
     """A Gaussian process for each output, in place of `SingleTaskGP`. It is fitted when it is made.
 
@@ -126,7 +142,7 @@ class KrigModel(Model, FantasizeMixin):
                 covariance = covariance + torch.diag_embed(noise.expand_as(mean))
             elif observation_noise:
                 covariance = covariance + torch.diag_embed(self._noise_of(k, mean).expand_as(mean))
-            normals.append(MultivariateNormal(mean, to_linear_operator(covariance)))
+            normals.append(_Normal(mean, to_linear_operator(covariance)))
         joint = (
             normals[0] if len(normals) == 1 else MultitaskMultivariateNormal.from_independent_mvns(normals)
         )
