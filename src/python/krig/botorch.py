@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NoReturn
 
 import torch
@@ -26,17 +27,26 @@ __all__ = ["KrigModel"]
 
 
 class _Normal(MultivariateNormal):
+    @cached_property
+    def _roots(self) -> Tensor | None:
+        """The sets' Cholesky factors, stacked by rows. None if one needs GPyTorch's jitter."""
+        roots, failures = torch.linalg.cholesky_ex(self.lazy_covariance_matrix.to_dense())
+        return None if failures.any() else roots.flatten(end_dim=-2)
+
     def rsample(self, sample_shape: Sequence[int] = (), base_samples: Tensor | None = None) -> Tensor:
         """BoTorch gives every set the same base samples, and then one matrix product draws them all."""
         mean, z = self.loc, base_samples
-        if z is not None and z.shape == (*sample_shape, *mean.shape) and z.numel() and not z.requires_grad:
-            is_shared = all(z.size(k) == 1 or z.stride(k) == 0 for k in range(-mean.ndim, -1))
-            root, failures = torch.linalg.cholesky_ex(self.lazy_covariance_matrix.to_dense())
-            if is_shared and not failures.any():
-                q, of_first_set = mean.shape[-1], z[(..., *[0] * (mean.ndim - 1), slice(None))]
-                return torch.addmm(mean.flatten(), of_first_set.reshape(-1, q), root.reshape(-1, q).T).view(
-                    z.shape
-                )
+        if (
+            z is not None
+            and z.shape == (*sample_shape, *mean.shape)
+            and mean.shape[:-1].numel() > 1
+            and all(z.size(k) == 1 or z.stride(k) == 0 for k in range(-mean.ndim, -1))
+            and z.numel() > 0
+            and not z.requires_grad
+            and self._roots is not None
+        ):
+            q, of_first_set = mean.shape[-1], z[(..., *[0] * (mean.ndim - 1), slice(None))]
+            return torch.addmm(mean.flatten(), of_first_set.reshape(-1, q), self._roots.T).view(z.shape)
         samples: Tensor = super().rsample(torch.Size(sample_shape), base_samples)
         return samples
 
