@@ -166,7 +166,7 @@ def vectors(runner: Runner) -> str:
 SECTIONS = [
     Section("targets", targets, needs_data=True, is_published=False),
     Section("step", step),
-    Section("step_avx2", step_avx2),
+    Section("step_avx2", step_avx2, is_avx2=True),
     Section("predict", predict),
     Section("fantasy", fantasy),
     Section("fit", fit, needs_data=True),

@@ -21,6 +21,7 @@ class Section:
     needs_data: bool = False
     slow: bool = False  # It runs only when named
     is_published: bool = True  # Otherwise it is only printed, and has no markers
+    is_avx2: bool = False  # Its cases are held to AVX2
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

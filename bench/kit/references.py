@@ -13,7 +13,7 @@ from kit.contents import BENCH, environment_of
 
 CHECK_COUNTERS = ("check", "check_after")
 # A result depends on the problem that these files pose, and not on how the library solves it.
-PROBLEM_SOURCES = ("bench/harness.cpp", "bench/vecchia.cpp", "bench/workloads.cpp")
+PROBLEM_SOURCES = ("bench/harness.cpp", "bench/variational.cpp", "bench/vecchia.cpp", "bench/workloads.cpp")
 
 
 def cache_file(source: Path) -> Path:
