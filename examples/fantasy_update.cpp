@@ -15,7 +15,7 @@ int main(int count, char** words) {
     const krig::Matrix y_samples{{-0.6, -0.3, -0.9}, {-0.6, 0.1, -1.0}};
     const krig::Fantasy fantasy = posterior.fantasize(x_new, y_samples);
     const krig::FantasyPrediction f = fantasy.predict(x_test);  // f.mean: 51 × 3, f.variance: 51
-    // How the sum of all those means moves with the new points. Equal weights are what breaks GER.
+    // How the sum of all those means moves with the new points. With equal weights, cuBLAS's GER fails.
     const krig::FantasyGradient g =
         fantasy.gradient(x_test, krig::Matrix::Ones(51, 3), krig::Vector::Zero(51));
 

@@ -68,7 +68,7 @@ void add_variables(Space& space, const Cells& table, const StudyTables& tables,
   }
   if (!unused.empty())
     warnings.push_back(table.source() + ": " + quote(unused) +
-                       " ignored; name them among the inputs (--inputs) to model them");
+                       " ignored; name them among the inputs (inputs, --inputs) to model them");
 }
 
 // A spreadsheet rounds the candidates that are pasted into it, so a row within a thousandth of one is that
@@ -249,7 +249,7 @@ Study study_from_tables(Space space, const StudyOptions& study_options, const Op
     add_variables(space, *table, tables, outcomes, warnings);
   if (space.variables.empty())
     throw InvalidArgument(
-        "a study needs inputs: give their bounds (--bounds), or some candidates (--candidates)");
+        "a study needs inputs: give their bounds (space, --bounds), or some candidates (--candidates)");
   std::vector<std::string> names;
   std::ranges::transform(space.variables, std::back_inserter(names), &Variable::name);
   for (const std::size_t k : ColumnNames(names, "the list of inputs").choose(tables.integers))
