@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "acquisition/criterion.hpp"
 #include "acquisition/search.hpp"
 

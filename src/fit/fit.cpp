@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "backend/select.hpp"
 #include "fit/sampling.hpp"
 #include "fit/stages.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "fit/scorer.hpp"
 #include "optimise/curvature.hpp"

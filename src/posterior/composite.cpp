@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/progress.hpp"
 #include "kernels/parameter_values.hpp"
 

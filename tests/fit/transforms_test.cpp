@@ -1,4 +1,5 @@
 #include "support/devices.hpp"
+#include "support/models.hpp"
 
 namespace krig::test {
 namespace {

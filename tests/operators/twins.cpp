@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <random>
+#include <utility>
 
 namespace krig::test {
 namespace {

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <pugixml.hpp>
+#include <utility>
 #include <vector>
 
 #include "io/table/limits.hpp"

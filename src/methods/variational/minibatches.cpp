@@ -1,6 +1,7 @@
 #include "methods/variational/minibatches.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "backend/matrices.hpp"
 #include "core/random.hpp"

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "backend/matrices.hpp"
 #include "backend/select.hpp"

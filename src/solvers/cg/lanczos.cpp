@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "backend/matrices.hpp"
 #include "backend/select.hpp"
 #include "core/checks.hpp"

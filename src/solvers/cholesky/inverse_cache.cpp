@@ -1,5 +1,7 @@
 #include "solvers/cholesky/inverse_cache.hpp"
 
+#include <utility>
+
 #include "backend/matrices.hpp"
 #include "backend/tuning.hpp"
 #include "core/checks.hpp"
