@@ -20,6 +20,7 @@
 #include "backend/select.hpp"
 #include "krig/errors.hpp"
 #include "krig/info.hpp"
+#include "krig/progress_scope.hpp"
 #include "support/devices.hpp"
 
 namespace krig::test {
@@ -120,6 +121,17 @@ TEST(Threads, TheFirstJobsExceptionIsRethrown) {
         },
         ::testing::ThrowsMessage<InvalidArgument>(::testing::StrEq("job 7")));
   }
+}
+
+TEST(Threads, ACancellationThatIsDueComesBeforeAnyJob) {
+  std::atomic<int> jobs_run = 0;
+  const ProgressScope scope([](const Progress&) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));  // Time for a worker to start, if it can
+    return false;
+  });
+  std::this_thread::sleep_for(std::chrono::milliseconds(60));  // Until a report is due
+  EXPECT_THROW(cpu_backend(4).for_each(4, [&](Size) { ++jobs_run; }), Cancelled);
+  EXPECT_EQ(jobs_run, 0);
 }
 
 TEST(Threads, OpenBlasGetsItsSettingBack) {

@@ -144,6 +144,7 @@ ThreadPool& thread_pool() {
 }  // namespace
 
 void run_on_pool(int threads, Size count, const std::function<void(Size)>& job) {
+  heartbeat();  // Only the caller can report, and the workers may leave it no job
   JobList list(count, job);
   if (!thread_pool().try_run(list, static_cast<int>(std::min<Size>(threads, count)) - 1)) list.drain();
   list.rethrow();
